@@ -1,0 +1,18 @@
+//! What task authors and clients of the scheduler need.
+//!
+//! - [`Task`] is the trait that a kind of work implements.
+//! - [`model`] holds the shapes that the REST API and `schedules.json` speak.
+//! - [`schedule`] turns triggers into due times and plain words.
+//! - `client` (a feature) calls a server.
+
+#[cfg(feature = "client")]
+pub mod client;
+pub mod input;
+pub mod model;
+pub mod schedule;
+pub mod task;
+pub mod time;
+
+pub use anyhow::{Error, Result, anyhow, bail};
+pub use input::Invalid;
+pub use task::{Context, Kinds, Task};

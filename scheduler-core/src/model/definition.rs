@@ -1,0 +1,193 @@
+use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
+use serde_json::{Map, Value};
+
+use super::{Trigger, limits};
+use crate::{
+    Invalid,
+    input::keywords,
+    schedule::Schedule,
+    time::{Duration, Zone},
+};
+
+/// A named piece of work: a kind, its params, when it runs, and its policies.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(examples(json!({
+    "name": "say hello",
+    "kind": "log",
+    "params": {"message": "Hello"},
+    "triggers": [{"type": "interval", "every": "1h", "between": ["08:00", "20:00"]}]
+}))))]
+#[serde(deny_unknown_fields)]
+pub struct TaskDefinition {
+    /// The key. Any language, and spaces too.
+    #[serde(deserialize_with = "trimmed")]
+    pub name: String,
+    #[serde(default, skip_serializing_if = "String::is_empty", deserialize_with = "or_empty")]
+    pub description: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "or_empty")]
+    pub tags: Vec<String>,
+    /// One of the kinds that GetAvailableTasks lists.
+    #[serde(deserialize_with = "trimmed")]
+    pub kind: String,
+    /// What the kind needs; its `params_schema` describes them.
+    #[serde(default, deserialize_with = "or_empty")]
+    #[cfg_attr(feature = "openapi", schema(value_type = HashMap<String, Value>))]
+    pub params: Map<String, Value>,
+    /// With none, the task runs only on request.
+    #[serde(default, deserialize_with = "or_empty")]
+    pub triggers: Vec<Trigger>,
+    /// If absent, the server writes its own zone here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timezone: Option<Zone>,
+    /// `false` switches the triggers off; RunNow still works.
+    #[serde(default = "yes")]
+    pub enabled: bool,
+    /// The limit for one attempt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub abort_after: Option<Duration>,
+    /// How many runs of this task may go at a time.
+    #[serde(default = "one")]
+    #[cfg_attr(feature = "openapi", schema(minimum = 1, maximum = 10000))]
+    pub concurrency: u32,
+    /// What a recurring firing does when `concurrency` is used up.
+    #[serde(default)]
+    pub overlap: Overlap,
+    /// What becomes of firings that are over 5 s late, or overtaken by the next.
+    #[serde(default)]
+    pub missed: Missed,
+    /// Pause the task after this many failed runs in a row.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "openapi", schema(minimum = 1))]
+    pub pause_after_failures: Option<u32>,
+    /// Ignored, so that a task can be sent back as it was read.
+    #[serde(
+        default,
+        rename = "status",
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "ignore"
+    )]
+    #[cfg_attr(feature = "openapi", schema(value_type = Value))]
+    ignored_status: Option<()>,
+}
+
+keywords! {
+    /// What a recurring firing does when the task's `concurrency` is used up.
+    #[derive(Default)]
+    Overlap, "overlap policy" {
+        #[default]
+        Skip = "skip",
+        Queue = "queue",
+        /// Cancel the oldest running run and take its place.
+        Replace = "replace",
+    }
+}
+
+keywords! {
+    /// What becomes of firings that are late.
+    #[derive(Default)]
+    Missed, "missed policy" {
+        /// Run the latest.
+        #[default]
+        RunOnce = "run_once",
+        Skip = "skip",
+        RunAll = "run_all",
+    }
+}
+
+impl TaskDefinition {
+    /// A task with no triggers and every default.
+    pub fn new(name: impl Into<String>, kind: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            description: String::new(),
+            tags: Vec::new(),
+            kind: kind.into(),
+            params: Map::new(),
+            triggers: Vec::new(),
+            timezone: None,
+            enabled: yes(),
+            abort_after: None,
+            concurrency: one(),
+            overlap: Overlap::default(),
+            missed: Missed::default(),
+            pause_after_failures: None,
+            ignored_status: None,
+        }
+    }
+
+    /// The triggers in the task's zone, or in UTC if it has none yet.
+    pub fn schedule(&self) -> Result<Schedule, Invalid> {
+        Schedule::new(&self.triggers, self.timezone.as_ref().unwrap_or(&Zone::UTC))
+    }
+
+    /// Checks all but the triggers, which [`Self::schedule`] checks, and the params, which the kind does.
+    pub fn validate(&self) -> Result<(), Invalid> {
+        check_label("name", &self.name, limits::NAME_CHARS)?;
+        Invalid::unless(!matches!(&*self.name, "." | ".."), "name", "cannot be `.` or `..`")?;
+        check_length("description", &self.description, limits::DESCRIPTION_CHARS)?;
+        let too_many = format_args!("more than the limit of {} tags", limits::TAGS);
+        Invalid::unless(self.tags.len() <= limits::TAGS, "tags", too_many)?;
+        for (index, tag) in self.tags.iter().enumerate() {
+            check_label(&format!("tags[{index}]"), tag, limits::TAG_CHARS)?;
+        }
+        Invalid::unless(
+            (1..=limits::CONCURRENCY).contains(&self.concurrency),
+            "concurrency",
+            format_args!("must be from 1 to {}", limits::CONCURRENCY),
+        )?;
+        let not_zero = "must be more than zero; leave it out for no limit";
+        Invalid::unless(self.abort_after != Some(Duration::ZERO), "abort_after", not_zero)?;
+        Invalid::unless(self.pause_after_failures != Some(0), "pause_after_failures", not_zero)
+    }
+}
+
+fn check_label(field: &str, text: &str, limit: usize) -> Result<(), Invalid> {
+    Invalid::unless(!text.trim().is_empty(), field, "cannot be empty")?;
+    Invalid::unless(!text.contains(char::is_control), field, "cannot hold control characters")?;
+    check_length(field, text, limit)
+}
+
+fn check_length(field: &str, text: &str, limit: usize) -> Result<(), Invalid> {
+    let too_long = format_args!("longer than the limit of {limit} characters");
+    Invalid::unless(text.chars().count() <= limit, field, too_long)
+}
+
+fn trimmed<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    Ok(String::deserialize(input)?.trim().to_owned())
+}
+
+/// Many JSON libraries write `null` for an empty list or text.
+pub(super) fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    input: D,
+) -> Result<T, D::Error> {
+    Ok(Option::deserialize(input)?.unwrap_or_default())
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn one() -> u32 {
+    1
+}
+
+fn ignore<'de, D: Deserializer<'de>>(input: D) -> Result<Option<()>, D::Error> {
+    IgnoredAny::deserialize(input).map(|_| None)
+}
+
+/// The body of UpdateTaskList.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Definitions {
+    pub tasks: Vec<TaskDefinition>,
+}
+
+/// What UpdateTaskList did, in numbers of tasks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct EditCounts {
+    pub added: u64,
+    pub replaced: u64,
+    pub unchanged: u64,
+    pub removed: u64,
+}

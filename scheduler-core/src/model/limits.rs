@@ -1,0 +1,17 @@
+//! Limits of size. Input past one is refused with a message that states it.
+
+pub const NAME_CHARS: usize = 200;
+pub const DESCRIPTION_CHARS: usize = 10_000;
+pub const TAGS: usize = 50;
+pub const TAG_CHARS: usize = 100;
+pub const TRIGGERS: usize = 100;
+pub const CRON_CHARS: usize = 1000;
+pub const CONCURRENCY: u32 = 10_000;
+/// A task's params, a run's input and a run's output, each as JSON.
+pub const JSON_BYTES: usize = 1 << 20;
+/// A whole list of tasks, in a request or in `schedules.json`.
+pub const TASK_LIST_BYTES: usize = 256 << 20;
+pub const SEARCH_CHARS: usize = 200;
+pub const PAGE: u32 = 1000;
+/// How long a request may ask to be held.
+pub const WAIT: crate::time::Duration = crate::time::Duration::from_secs(3600);

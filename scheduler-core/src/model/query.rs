@@ -1,0 +1,118 @@
+//! The query strings of the API's calls.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Reason, RunState};
+use crate::{
+    input::keywords,
+    time::{Duration, Moment},
+};
+
+/// Declares query strings: every parameter is optional, and an unknown one is an error.
+macro_rules! queries {
+    ($(pub struct $name:ident { $($fields:tt)* })+) => {$(
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+        #[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+        #[serde(deny_unknown_fields)]
+        pub struct $name { $($fields)* }
+    )+};
+}
+
+queries! {
+    pub struct TaskQuery {
+        /// Words that must all occur in the name, description, tags or kind, in any letter case.
+        pub search: Option<String>,
+        pub kind: Option<String>,
+        pub tag: Option<String>,
+        pub state: Option<TaskFilter>,
+        /// `name` by default.
+        pub sort: Option<TaskSort>,
+        /// `asc` by default.
+        pub order: Option<Order>,
+        /// From 1 to 1,000; 100 by default.
+        pub limit: Option<u32>,
+        /// The `next_cursor` of the page before.
+        pub cursor: Option<String>,
+    }
+
+    pub struct RunQuery {
+        /// A task's name.
+        pub task: Option<String>,
+        pub state: Option<RunState>,
+        pub reason: Option<Reason>,
+        /// Words that must each occur in the error, the input, or what a search finds the task by.
+        pub search: Option<String>,
+        /// Created at or after this instant.
+        pub since: Option<Timestamp>,
+        /// Created before this instant.
+        pub until: Option<Timestamp>,
+        /// `desc`, newest first, by default.
+        pub order: Option<Order>,
+        /// From 1 to 1,000; 100 by default.
+        pub limit: Option<u32>,
+        /// The `next_cursor` of the page before.
+        pub cursor: Option<String>,
+    }
+
+    pub struct LogQuery {
+        /// Send the lines as server-sent events, as they come, until the run ends.
+        pub follow: Option<bool>,
+        /// From 1 to 1,000, which is the default.
+        pub limit: Option<u32>,
+        /// Start after the line with this number; `next_cursor` is one.
+        pub cursor: Option<String>,
+    }
+
+    pub struct PreviewQuery {
+        /// Now by default.
+        pub after: Option<Moment>,
+        /// From 1 to 1,000; 6 by default.
+        pub count: Option<u32>,
+    }
+
+    pub struct WaitQuery {
+        /// Hold the answer until the work is over, for this long at most (up to 1h).
+        pub wait: Option<Duration>,
+    }
+
+    pub struct ForceQuery {
+        /// Cancel the task's queued and running runs.
+        pub force: Option<bool>,
+    }
+
+    pub struct PruneQuery {
+        /// Remove every task that the list lacks.
+        pub prune: Option<bool>,
+    }
+}
+
+keywords! {
+    TaskFilter, "task state" {
+        Enabled = "enabled",
+        Disabled = "disabled",
+        Paused = "paused",
+        /// Its latest finished run failed.
+        Failing = "failing",
+        Running = "running",
+        Queued = "queued",
+    }
+}
+
+keywords! {
+    #[derive(Default)]
+    TaskSort, "sort key" {
+        #[default]
+        Name = "name",
+        Kind = "kind",
+        NextRun = "next_run",
+        LastRun = "last_run",
+    }
+}
+
+keywords! {
+    Order, "order" {
+        Ascending = "asc",
+        Descending = "desc",
+    }
+}

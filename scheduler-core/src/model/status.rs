@@ -1,0 +1,73 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Reason, RunId, RunState, TaskDefinition};
+use crate::input::keywords;
+
+/// A task's definition, with how it is doing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct TaskView {
+    #[serde(flatten)]
+    pub definition: TaskDefinition,
+    pub status: TaskStatus,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct TaskStatus {
+    /// The triggers in plain words.
+    pub schedule: String,
+    /// Null if the task is paused or disabled, or has no due time left.
+    pub next_run: Option<Timestamp>,
+    /// The run that ended last.
+    pub last_run: Option<LastRun>,
+    pub paused: bool,
+    pub paused_by: Option<PausedBy>,
+    pub queued: u64,
+    pub running: u64,
+    /// Since the task was added, pruned history included.
+    pub succeeded: u64,
+    pub failed: u64,
+    pub failures_in_a_row: u32,
+    /// The ETag of the definition, for `If-Match`.
+    pub etag: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct LastRun {
+    pub id: RunId,
+    pub state: RunState,
+    pub reason: Option<Reason>,
+    pub error: Option<String>,
+    pub started_at: Option<Timestamp>,
+    pub finished_at: Option<Timestamp>,
+}
+
+keywords! {
+    PausedBy, "cause of a pause" {
+        Request = "request",
+        /// The task reached its `pause_after_failures`.
+        Failures = "failures",
+    }
+}
+
+/// A page of tasks.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct TaskList {
+    pub tasks: Vec<TaskView>,
+    /// How many tasks match, on all pages.
+    pub total: u64,
+    pub next_cursor: Option<String>,
+}
+
+/// The answer of PreviewSchedule.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Preview {
+    /// The triggers in plain words.
+    pub description: String,
+    pub next: Vec<Timestamp>,
+}

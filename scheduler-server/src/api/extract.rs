@@ -1,0 +1,130 @@
+//! Reading requests, with errors that name the field and the cause.
+
+use axum::{
+    body::{Body, Bytes, HttpBody},
+    extract::FromRequestParts,
+    http::{StatusCode, request::Parts},
+};
+use scheduler_core::{
+    Invalid,
+    input::{decode, from_deserializer, from_json},
+    model::{RunId, WaitQuery, limits},
+    time::Duration,
+};
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use super::{ApiError, Result};
+use crate::store::Page;
+
+/// The limit for a body that holds one task or one run: its JSON limit, and room for the rest.
+pub const ONE_ITEM: usize = 2 * limits::JSON_BYTES;
+
+/// Reads a body, whatever its content type claims: there are no cookies to guard.
+pub async fn bytes(body: Body, limit: usize) -> Result<Bytes> {
+    let too_large = || {
+        ApiError::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format_args!("the body is over the limit of {} MiB, or broke off", limit >> 20),
+        )
+    };
+    if body.size_hint().lower() > limit as u64 {
+        return Err(too_large());
+    }
+    axum::body::to_bytes(body, limit).await.map_err(|_| too_large())
+}
+
+pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    let text = decode(bytes).map_err(ApiError::bad_request)?;
+    from_json(&text).map_err(|fault| match serde_json::from_str::<IgnoredAny>(&text) {
+        Ok(_) => fault.into(),
+        Err(_) => ApiError::bad_request(fault),
+    })
+}
+
+pub async fn json<T: DeserializeOwned>(body: Body) -> Result<T> {
+    parse(&bytes(body, ONE_ITEM).await?)
+}
+
+pub struct Query<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        // An empty value is how forms and scripts leave a filter out.
+        let pairs = parts
+            .uri
+            .query()
+            .unwrap_or_default()
+            .split('&')
+            .filter(|pair| pair.find('=') != Some(pair.len().wrapping_sub(1)));
+        let given = pairs.collect::<Vec<_>>().join("&");
+        let pairs = serde_urlencoded::Deserializer::new(form_urlencoded::parse(given.as_bytes()));
+        from_deserializer(pairs).map(Self).map_err(ApiError::bad_request)
+    }
+}
+
+/// How long a request asks to be held.
+pub struct Wait(pub Option<Duration>);
+
+impl<S: Sync> FromRequestParts<S> for Wait {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let Query(WaitQuery { wait }) = Query::from_request_parts(parts, state).await?;
+        let too_long = format!("longer than the limit of {}", limits::WAIT);
+        Invalid::unless(wait <= Some(limits::WAIT), "wait", too_long)
+            .map_err(ApiError::bad_request)?;
+        Ok(Self(wait))
+    }
+}
+
+/// The task's name in the path.
+pub struct Name(pub String);
+
+impl<S: Send + Sync> FromRequestParts<S> for Name {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let name = axum::extract::Path::from_request_parts(parts, state).await;
+        name.map(|name| Self(name.0))
+            .map_err(|error| ApiError::new(StatusCode::BAD_REQUEST, error.body_text()))
+    }
+}
+
+/// The run's id in the path.
+pub struct Id(pub RunId);
+
+impl<S: Send + Sync> FromRequestParts<S> for Id {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let Name(text) = Name::from_request_parts(parts, state).await?;
+        text.parse().map(Self).map_err(|cause| ApiError::new(StatusCode::NOT_FOUND, cause))
+    }
+}
+
+/// A count from 1 to the limit of a page.
+pub fn count(field: &str, count: u32) -> Result<usize> {
+    let out_of_range = format!("must be from 1 to {}", limits::PAGE);
+    Invalid::unless((1..=limits::PAGE).contains(&count), field, out_of_range)
+        .map_err(ApiError::bad_request)?;
+    Ok(count as usize)
+}
+
+pub fn page<P>(
+    limit: u32,
+    cursor: Option<&str>,
+    read: impl FnOnce(&str) -> Option<P>,
+) -> Result<Page<P>> {
+    let bad_cursor =
+        || ApiError::bad_request(Invalid::new("cursor", "is not a `next_cursor` of this list"));
+    let after = cursor.map(|cursor| read(cursor).ok_or_else(bad_cursor)).transpose()?;
+    Ok(Page { after, limit: count("limit", limit)? })
+}
+
+pub fn check_search(search: Option<&str>) -> Result<()> {
+    let too_long = format!("longer than the limit of {} characters", limits::SEARCH_CHARS);
+    let fits = search.unwrap_or_default().chars().count() <= limits::SEARCH_CHARS;
+    Invalid::unless(fits, "search", too_long).map_err(ApiError::bad_request)
+}

@@ -1,0 +1,50 @@
+//! What an editor needs before it saves a task.
+
+use axum::{Json, body::Body};
+use scheduler_core::{
+    input::from_deserializer,
+    model::{KindList, Preview, PreviewQuery, TaskDefinition},
+    schedule::Schedule,
+};
+use serde_json::{Map, Value};
+
+use super::{
+    Result, State,
+    extract::{self, Query},
+};
+
+/// Preview a schedule
+///
+/// Takes a task, of which `name` and `kind` may be absent; `params` are not checked. The due times
+/// are those that it would have if it were added at `after`, whether or not it is enabled.
+#[utoipa::path(post, path = "/api/preview", operation_id = "PreviewSchedule", tag = "Schedules", params(PreviewQuery),
+    request_body(content = Object, example = json!({"triggers": [{"type": "cron", "expression": "30 2 * * mon-fri"}], "timezone": "Europe/Berlin"})),
+    responses((status = 200, body = Preview), (status = 422, description = "The timing is invalid, or no date can ever match.")))]
+pub async fn preview_schedule(
+    api: State,
+    Query(query): Query<PreviewQuery>,
+    body: Body,
+) -> Result<Json<Preview>> {
+    let count = extract::count("count", query.count.unwrap_or(6))?;
+    let mut fields: Map<String, Value> = extract::json(body).await?;
+    fields.extend(["name", "kind"].map(|field| (field.to_owned(), "".into())));
+    fields.remove("params");
+    let task: TaskDefinition = from_deserializer(fields)?;
+    let zone = task.timezone.unwrap_or_else(|| api.checker.zone.clone());
+    let after = query.after.map_or_else(|| api.clock.now(), |after| after.in_zone(&zone));
+    let preview = api.off_thread(move || {
+        let schedule = Schedule::new(&task.triggers, &zone)?;
+        Ok(Preview {
+            description: schedule.describe(),
+            next: schedule.upcoming(after).take(count).collect(),
+        })
+    });
+    preview.await.map(Json)
+}
+
+/// List the kinds of task that this server can run
+#[utoipa::path(get, path = "/api/kinds", operation_id = "GetAvailableTasks", tag = "Schedules",
+    responses((status = 200, body = KindList)))]
+pub async fn get_available_tasks(api: State) -> Json<KindList> {
+    Json(KindList { kinds: api.checker.kinds.iter().map(|kind| kind.info.clone()).collect() })
+}

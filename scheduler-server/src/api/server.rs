@@ -1,0 +1,99 @@
+use std::sync::Arc;
+
+use axum::{
+    Json,
+    http::{HeaderMap, StatusCode, header::CACHE_CONTROL},
+    response::{IntoResponse, Response, sse},
+};
+use futures_util::{StreamExt, stream};
+use scheduler_core::model::{Event, KeepAlive, ServerStatus, WaitQuery};
+
+use super::{Api, ApiError, Result, State, extract::Wait};
+
+/// Keep the server awake, and ask if it is well
+///
+/// Open to all. With a token it also tells what work there is, and `wait` holds the answer while
+/// work is due or running.
+#[utoipa::path(get, path = "/api/keepalive", operation_id = "KeepAlive", tag = "Server", security((), ("token" = [])), params(WaitQuery),
+    responses((status = 200, body = KeepAlive), (status = 503, description = "Work cannot be committed.")))]
+pub async fn keep_alive(api: State, headers: HeaderMap, Wait(wait): Wait) -> Result<Response> {
+    let trusted = api.token.is_in(&headers)?;
+    let idle = api.engine.until(|vitals| !vitals.activity.busy || vitals.unwell.is_some());
+    api.hold(wait.filter(|_| trusted), idle).await;
+    let vitals = api.engine.vitals();
+    if let Some(cause) = vitals.unwell {
+        return Err(ApiError::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            if trusted { &cause } else { "the server is unwell" },
+        ));
+    }
+    let answer =
+        KeepAlive { status: "ok".to_owned(), activity: trusted.then_some(vitals.activity) };
+    // An answer from a cache would wake nothing.
+    Ok(([(CACHE_CONTROL, "no-store")], Json(answer)).into_response())
+}
+
+/// Get the state of the server and of schedules.json
+#[utoipa::path(get, path = "/api/status", operation_id = "GetStatus", tag = "Server", responses((status = 200, body = ServerStatus)))]
+pub async fn get_status(api: State) -> Json<ServerStatus> {
+    status(&api)
+}
+
+/// Pause the server
+///
+/// Nothing new starts, and queued runs wait. This survives a restart.
+#[utoipa::path(post, path = "/api/pause", operation_id = "Pause", tag = "Server", responses((status = 200, body = ServerStatus)))]
+pub async fn pause(api: State) -> Result<Json<ServerStatus>> {
+    set_paused(&api, true).await
+}
+
+/// Resume the server
+///
+/// Each task's `missed` policy applies to the due times that passed meanwhile.
+#[utoipa::path(post, path = "/api/resume", operation_id = "Resume", tag = "Server", responses((status = 200, body = ServerStatus)))]
+pub async fn resume(api: State) -> Result<Json<ServerStatus>> {
+    set_paused(&api, false).await
+}
+
+/// Watch tasks and runs change
+///
+/// Server-sent events, each named after its `type`.
+#[utoipa::path(get, path = "/api/events", operation_id = "WatchEvents", tag = "Server",
+    responses((status = 200, content_type = "text/event-stream", body = Event)))]
+pub async fn watch_events(api: State) -> Response {
+    let sync = || Arc::from([Event::Sync]);
+    let commits = stream::unfold(api.engine.subscribe(), move |mut commits| async move {
+        Some(match commits.recv().await {
+            Ok(commit) => (commit, commits),
+            Err(_fell_behind) => (sync(), commits.resubscribe()),
+        })
+    });
+    let frame = |event: &Event| sse::Event::default().event(event.name()).json_data(event).ok();
+    let frames = move |commit: Arc<[Event]>| {
+        stream::iter(commit.iter().filter_map(frame).collect::<Vec<_>>())
+    };
+    api.stream(stream::iter([sync()]).chain(commits).flat_map(frames))
+}
+
+async fn set_paused(api: &Api, paused: bool) -> Result<Json<ServerStatus>> {
+    let set = move |core: &mut crate::engine::Core| {
+        core.set_paused(paused);
+        Ok(())
+    };
+    api.engine.call(set).await?;
+    Ok(status(api))
+}
+
+fn status(api: &Api) -> Json<ServerStatus> {
+    let vitals = api.engine.vitals();
+    Json(ServerStatus {
+        version: env!("CARGO_PKG_VERSION").to_owned(),
+        now: api.clock.now(),
+        timezone: api.checker.zone.clone(),
+        paused: vitals.server.paused,
+        unwell: vitals.unwell,
+        tasks: vitals.tasks,
+        activity: vitals.activity,
+        file: vitals.file,
+    })
+}

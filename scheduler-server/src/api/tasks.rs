@@ -1,0 +1,182 @@
+use axum::{
+    Json,
+    body::Body,
+    http::{
+        HeaderMap, StatusCode,
+        header::{ETAG, IF_MATCH},
+    },
+    response::{IntoResponse, Response},
+};
+use scheduler_core::model::*;
+
+use super::{
+    Api, Result, State,
+    extract::{self, Name, Query},
+};
+use crate::{
+    engine::Refusal,
+    store::{Digest, TaskReport},
+};
+
+/// List tasks
+#[utoipa::path(get, path = "/api/tasks", operation_id = "GetTaskList", tag = "Tasks",
+    params(TaskQuery), responses((status = 200, body = TaskList)))]
+pub async fn get_task_list(api: State, Query(query): Query<TaskQuery>) -> Result<Json<TaskList>> {
+    extract::check_search(query.search.as_deref())?;
+    let position = |cursor: &str| serde_json::from_slice(&hex::decode(cursor).ok()?).ok();
+    let page = extract::page(query.limit.unwrap_or(100), query.cursor.as_deref(), position)?;
+    let list = api.read(move |store| {
+        let (found, total) = store.tasks(&query, page)?;
+        let next_cursor =
+            found.next.map(|position| serde_json::to_vec(&position)).transpose()?.map(hex::encode);
+        Ok(TaskList { tasks: found.items.into_iter().map(view).collect(), total, next_cursor })
+    });
+    list.await.map(Json)
+}
+
+/// Get a task
+#[utoipa::path(get, path = "/api/tasks/{name}", operation_id = "GetTask", tag = "Tasks",
+    params(("name" = String, Path)), responses((status = 200, body = TaskView, headers(("ETag" = String)))))]
+pub async fn get_task(api: State, Name(name): Name) -> Result<Response> {
+    answer(&api, name).await
+}
+
+/// Add a task
+#[utoipa::path(post, path = "/api/tasks", operation_id = "AddTask", tag = "Tasks", request_body = TaskDefinition,
+    responses(
+        (status = 201, body = TaskView),
+        (status = 409, description = "The name is taken."),
+        (status = 422, description = "A field is invalid, or no date can ever match a trigger."),
+    ))]
+pub async fn add_task(api: State, body: Body) -> Result<(StatusCode, Response)> {
+    let task = api.checker.check(extract::json(body).await?)?;
+    let name = task.name.to_string();
+    api.engine.call(|core| core.add_task(task)).await?;
+    Ok((StatusCode::CREATED, answer(&api, name).await?))
+}
+
+/// Replace a task
+///
+/// A new `name` renames it, and it keeps its history.
+#[utoipa::path(put, path = "/api/tasks/{name}", operation_id = "UpdateTask", tag = "Tasks", request_body = TaskDefinition,
+    params(("name" = String, Path), ("If-Match" = Option<String>, Header, description = "The ETag that you read.")),
+    responses(
+        (status = 200, body = TaskView),
+        (status = 409, description = "The new name is taken."),
+        (status = 412, description = "Someone has changed the task since you read it."),
+    ))]
+pub async fn update_task(
+    api: State,
+    Name(name): Name,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response> {
+    let task = api.checker.check(extract::json(body).await?)?;
+    let (new_name, precondition) = (task.name.to_string(), if_match(&headers));
+    api.engine.call(move |core| core.update_task(&name, task, precondition)).await?;
+    answer(&api, new_name).await
+}
+
+/// Add or replace many tasks
+///
+/// All or nothing. A task that `prune` removes keeps its waiting runs until it returns.
+#[utoipa::path(put, path = "/api/tasks", operation_id = "UpdateTaskList", tag = "Tasks", request_body = Definitions,
+    params(PruneQuery), responses((status = 200, body = EditCounts)))]
+pub async fn update_task_list(
+    api: State,
+    Query(query): Query<PruneQuery>,
+    body: Body,
+) -> Result<Json<EditCounts>> {
+    let (bytes, checker) =
+        (extract::bytes(body, limits::TASK_LIST_BYTES).await?, api.checker.clone());
+    let tasks = api
+        .off_thread(move || Ok(checker.check_all(extract::parse::<Definitions>(&bytes)?.tasks)?))
+        .await?;
+    Ok(Json(
+        api.engine
+            .call(move |core| core.update_task_list(tasks, query.prune == Some(true)))
+            .await?,
+    ))
+}
+
+/// Delete a task
+///
+/// Its runs stay in the history until they are pruned.
+#[utoipa::path(delete, path = "/api/tasks/{name}", operation_id = "DeleteTask", tag = "Tasks",
+    params(("name" = String, Path), ForceQuery, ("If-Match" = Option<String>, Header, description = "The ETag that you read.")),
+    responses(
+        (status = 204, description = "Deleted."),
+        (status = 409, description = "It has queued or running runs."),
+        (status = 412, description = "Someone has changed the task since you read it."),
+    ))]
+pub async fn delete_task(
+    api: State,
+    Name(name): Name,
+    Query(query): Query<ForceQuery>,
+    headers: HeaderMap,
+) -> Result<StatusCode> {
+    let precondition = if_match(&headers);
+    api.engine
+        .call(move |core| core.delete_task(&name, query.force == Some(true), precondition))
+        .await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Pause a task
+///
+/// Nothing new starts, and its queued runs wait. This survives a restart.
+#[utoipa::path(post, path = "/api/tasks/{name}/pause", operation_id = "PauseTask", tag = "Tasks",
+    params(("name" = String, Path)), responses((status = 200, body = TaskView)))]
+pub async fn pause_task(api: State, Name(name): Name) -> Result<Response> {
+    set_paused(&api, name, true).await
+}
+
+/// Resume a task
+///
+/// Its `missed` policy applies to the due times that passed meanwhile.
+#[utoipa::path(post, path = "/api/tasks/{name}/resume", operation_id = "ResumeTask", tag = "Tasks",
+    params(("name" = String, Path)), responses((status = 200, body = TaskView)))]
+pub async fn resume_task(api: State, Name(name): Name) -> Result<Response> {
+    set_paused(&api, name, false).await
+}
+
+async fn set_paused(api: &Api, name: String, paused: bool) -> Result<Response> {
+    let name =
+        api.engine.call(move |core| core.set_task_paused(&name, paused).map(|()| name)).await?;
+    answer(api, name).await
+}
+
+async fn answer(api: &Api, name: String) -> Result<Response> {
+    let task = api
+        .read(move |store| Ok(store.task(&name)?.map(view).ok_or(Refusal::NoTask(name))))
+        .await??;
+    Ok(([(ETAG, task.status.etag.clone())], Json(task)).into_response())
+}
+
+fn view(report: TaskReport) -> TaskView {
+    let TaskReport { definition, digest, state, next_run, last_run } = report;
+    let schedule = definition.schedule();
+    let status = TaskStatus {
+        schedule: schedule.map_or_else(|fault| fault.to_string(), |schedule| schedule.describe()),
+        next_run,
+        last_run,
+        paused: state.paused.is_some(),
+        paused_by: state.paused,
+        queued: state.queued,
+        running: state.running,
+        succeeded: state.succeeded,
+        failed: state.failed,
+        failures_in_a_row: state.failures_in_a_row,
+        etag: format!("\"{digest}\""),
+    };
+    TaskView { definition, status }
+}
+
+/// Quotes may be missing, and a proxy that compresses may have made the ETag weak.
+fn if_match(headers: &HeaderMap) -> impl Fn(Digest) -> bool + use<> {
+    let given =
+        headers.get(IF_MATCH).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
+    move |digest| {
+        given.as_ref().is_none_or(|tags| tags.trim() == "*" || tags.contains(&digest.to_string()))
+    }
+}

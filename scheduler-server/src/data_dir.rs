@@ -1,0 +1,98 @@
+//! The data folder: what lies where, and the lock that keeps a second server out.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context as _, Result, bail};
+use scheduler_core::input::{self, read_text};
+
+use crate::store::file::{SCHEMA_FILE, json_schema, write_private};
+
+pub struct DataDir {
+    path: PathBuf,
+    /// The OS releases it when the process ends, however that happens.
+    _lock: File,
+}
+
+impl DataDir {
+    pub fn open(path: &Path) -> Result<Self> {
+        let named = || format!("cannot use the data folder {}", path.display());
+        let mut folder = fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+        folder.recursive(true).create(path).with_context(named)?;
+        let lock = touch_private(&path.join("scheduler.lock")).with_context(named)?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => {
+                bail!("another server is using the data folder {}", path.display())
+            }
+            result => result.with_context(named)?,
+        }
+        let this = Self { path: std::path::absolute(path)?, _lock: lock };
+        this.furnish().with_context(named)?;
+        Ok(this)
+    }
+
+    fn furnish(&self) -> io::Result<()> {
+        // SQLite gives its other files the mode of this one.
+        touch_private(&self.database())?;
+        let (path, schema) = (self.path.join(SCHEMA_FILE), format!("{:#}\n", json_schema()));
+        if fs::read(&path).is_ok_and(|old| old == schema.as_bytes()) {
+            Ok(())
+        } else {
+            fs::write(path, schema)
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn schedules(&self) -> PathBuf {
+        self.path.join("schedules.json")
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.path.join("scheduler.db")
+    }
+
+    pub fn backups(&self) -> PathBuf {
+        self.path.join("backups")
+    }
+
+    pub fn processes(&self) -> PathBuf {
+        self.path.join("processes")
+    }
+
+    pub fn token_file(&self) -> PathBuf {
+        self.path.join("admin.token")
+    }
+
+    /// The token in its file, which is made if there is none.
+    pub fn admin_token(&self) -> Result<String> {
+        let path = self.token_file();
+        let read_or_make = || match read_text(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                let mut secret = [0; 32];
+                getrandom::fill(&mut secret)
+                    .map_err(|error| anyhow::anyhow!("no random numbers: {error}"))?;
+                let token = hex::encode(secret);
+                write_private(&path, format!("{token}\n").as_bytes())?;
+                anyhow::Ok(token)
+            }
+            text => input::token(&text?).context("delete this file to get a new token"),
+        };
+        read_or_make().with_context(|| path.display().to_string())
+    }
+}
+
+/// Opens a file, making it readable by its owner only if it is new.
+fn touch_private(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true).truncate(false).write(true).open(path)
+}

@@ -1,0 +1,237 @@
+//! The tasks in memory, with the indexes that keep every step independent of their number.
+//! All of it can be rebuilt from the store.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use jiff::Timestamp;
+use scheduler_core::model::RunId;
+
+use super::{
+    decide::cursors::Triggers,
+    plan::{Plan, Pool},
+};
+use crate::store::{TaskId, TaskState};
+
+#[derive(Clone)]
+pub struct Entry {
+    pub name: Arc<str>,
+    /// `None` once the task is removed.
+    pub plan: Option<Arc<Plan>>,
+    /// The revision at which the API last changed it.
+    pub revision: u64,
+    pub changed_at: Timestamp,
+    pub state: TaskState,
+    /// The first due time that is not accounted for; see [`Entry::reschedule`].
+    next: Option<Timestamp>,
+    /// The skipped record that further overlaps add to, until a run starts.
+    pub open_skip: Option<RunId>,
+    /// Its place in the line for a slot.
+    ticket: u64,
+}
+
+impl Entry {
+    pub fn new(
+        name: Arc<str>,
+        plan: Option<Arc<Plan>>,
+        revision: u64,
+        changed_at: Timestamp,
+        state: TaskState,
+    ) -> Self {
+        let mut entry = Self {
+            name,
+            plan,
+            revision,
+            changed_at,
+            state,
+            next: None,
+            open_skip: None,
+            ticket: 0,
+        };
+        entry.reschedule();
+        entry
+    }
+
+    pub fn triggers(&self) -> Option<Triggers<'_>> {
+        Some(Triggers { schedule: &self.plan.as_ref()?.schedule, timeline: &self.state.timeline })
+    }
+
+    /// Call this after changing the plan or the timeline.
+    pub fn reschedule(&mut self) {
+        self.next = self.triggers().and_then(Triggers::next);
+    }
+
+    pub fn next_run(&self) -> Option<Timestamp> {
+        self.next.filter(|_| self.state.paused.is_none())
+    }
+
+    pub fn ticket(&self) -> u64 {
+        self.ticket
+    }
+
+    /// The plan, if the task may start runs.
+    pub fn active_plan(&self) -> Option<&Arc<Plan>> {
+        self.plan.as_ref().filter(|_| self.state.paused.is_none())
+    }
+
+    fn keys(&self) -> Keys {
+        let has_room = |plan: &&Arc<Plan>| {
+            self.state.queued > 0 && self.state.running < plan.concurrency.into()
+        };
+        Keys {
+            timer: self.next_run(),
+            waits_for: self.active_plan().filter(has_room).map(|plan| (plan.pool(), self.ticket)),
+            queued: self.state.queued,
+            defined: self.plan.is_some(),
+        }
+    }
+}
+
+/// What an entry adds to the indexes.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Keys {
+    timer: Option<Timestamp>,
+    waits_for: Option<(Pool, u64)>,
+    queued: u64,
+    defined: bool,
+}
+
+#[derive(Default)]
+pub struct Catalog {
+    entries: BTreeMap<TaskId, Box<Entry>>,
+    by_name: HashMap<Arc<str>, TaskId>,
+    timers: BTreeSet<(Timestamp, TaskId)>,
+    /// By pool, the tasks that lack only one of the server's slots, longest wait first.
+    waiting: [BTreeSet<(u64, TaskId)>; 2],
+    tickets: u64,
+    pub queued: u64,
+    pub defined: u64,
+    /// The entries changed since the last commit, as they were then.
+    undo: BTreeMap<TaskId, Option<Box<Entry>>>,
+}
+
+impl Catalog {
+    pub fn get(&self, id: TaskId) -> Option<&Entry> {
+        self.entries.get(&id).map(Box::as_ref)
+    }
+
+    /// Finds removed tasks too.
+    pub fn find(&self, name: &str) -> Option<(TaskId, &Entry)> {
+        self.by_name.get(name).map(|id| (*id, &self[*id]))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (TaskId, &Entry)> {
+        self.entries.iter().map(|(id, entry)| (*id, entry.as_ref()))
+    }
+
+    pub fn unused_id(&self) -> TaskId {
+        self.entries.last_key_value().map_or(1, |(id, _)| id + 1)
+    }
+
+    pub fn first_timer(&self) -> Option<(Timestamp, TaskId)> {
+        self.timers.first().copied()
+    }
+
+    pub fn waiting(&self, pool: Pool) -> impl Iterator<Item = TaskId> {
+        self.waiting[pool as usize].iter().map(|(_, id)| *id)
+    }
+
+    /// Adds an entry that is already in the store.
+    pub fn load(&mut self, id: TaskId, entry: Entry) {
+        self.swap(id, Some(Box::new(entry)));
+    }
+
+    /// Adds, replaces or, with `None`, forgets an entry. Names change only this way.
+    pub fn set(&mut self, id: TaskId, entry: Option<Entry>) {
+        let old = self.swap(id, entry.map(Box::new));
+        self.undo.entry(id).or_insert(old);
+    }
+
+    pub fn update<T>(&mut self, id: TaskId, change: impl FnOnce(&mut Entry) -> T) -> T {
+        let entry =
+            self.entries.get_mut(&id).expect("a task that has runs or timers is in the catalog");
+        self.undo.entry(id).or_insert_with(|| Some(entry.clone()));
+        let (before, was_running) = (entry.keys(), entry.state.running);
+        let result = change(entry);
+        let has_started = entry.state.running > was_running;
+        if has_started {
+            entry.open_skip = None;
+        }
+        // A task that has just been served, or has just begun to wait, goes to the back.
+        if has_started || before.waits_for.is_none() {
+            self.tickets += 1;
+            entry.ticket = self.tickets;
+        }
+        let after = entry.keys();
+        self.reindex(id, before, after);
+        result
+    }
+
+    /// Counts a write of each changed entry's state, and returns their ids.
+    pub fn prepare_commit(&mut self) -> Vec<TaskId> {
+        let changed =
+            self.undo.keys().copied().filter(|id| {
+                self.entries.get_mut(id).map(|entry| entry.state.version += 1).is_some()
+            });
+        changed.collect()
+    }
+
+    pub fn commit(&mut self) {
+        self.undo.clear();
+    }
+
+    pub fn roll_back(&mut self) {
+        let undo = std::mem::take(&mut self.undo);
+        // All go before any returns, as two may have swapped names.
+        for id in undo.keys() {
+            self.swap(*id, None);
+        }
+        for (id, old) in undo {
+            self.swap(id, old);
+        }
+    }
+
+    fn swap(&mut self, id: TaskId, new: Option<Box<Entry>>) -> Option<Box<Entry>> {
+        let old = self.entries.remove(&id);
+        let keys =
+            |entry: &Option<Box<Entry>>| entry.as_ref().map(|it| it.keys()).unwrap_or_default();
+        self.reindex(id, keys(&old), keys(&new));
+        if let Some(old) = &old {
+            self.by_name.remove(&old.name);
+        }
+        if let Some(new) = new {
+            self.by_name.insert(new.name.clone(), id);
+            self.entries.insert(id, new);
+        }
+        old
+    }
+
+    fn reindex(&mut self, id: TaskId, before: Keys, after: Keys) {
+        if before.timer != after.timer {
+            if let Some(due) = before.timer {
+                self.timers.remove(&(due, id));
+            }
+            self.timers.extend(after.timer.map(|due| (due, id)));
+        }
+        if before.waits_for != after.waits_for {
+            if let Some((pool, ticket)) = before.waits_for {
+                self.waiting[pool as usize].remove(&(ticket, id));
+            }
+            if let Some((pool, ticket)) = after.waits_for {
+                self.waiting[pool as usize].insert((ticket, id));
+            }
+        }
+        self.queued = self.queued + after.queued - before.queued;
+        self.defined = self.defined + u64::from(after.defined) - u64::from(before.defined);
+    }
+}
+
+impl std::ops::Index<TaskId> for Catalog {
+    type Output = Entry;
+
+    fn index(&self, id: TaskId) -> &Entry {
+        &self.entries[&id]
+    }
+}

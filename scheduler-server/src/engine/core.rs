@@ -1,0 +1,240 @@
+//! The engine's state, and the loop of its thread.
+
+use std::{
+    sync::{Arc, mpsc::Receiver},
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use scheduler_core::model::{Activity, Event, FileStatus, RunId};
+use tokio::sync::{broadcast, watch};
+
+use super::{
+    Config, Message, Phase, Request, Vitals, attempts::Attempts, catalog::Catalog,
+    executor::Executor, plan::Pool, retention::Retention, step::Step,
+};
+use crate::{
+    clock::Clock,
+    store::{self, ServerState, StoreError, Writer},
+};
+
+/// The loop looks at the clock at least this often, to notice a suspend or a jump.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+const REQUESTS_PER_STEP: usize = 1000;
+/// Logs and pruning give way to runs that are starting or this close to it...
+const CHORE_MARGIN: Duration = Duration::from_millis(5);
+/// ...but for no longer than this.
+const CHORE_PATIENCE: Duration = Duration::from_millis(50);
+const RETRY_AFTER_FAILURE: Duration = Duration::from_millis(500);
+
+pub struct Core {
+    pub(super) config: Config,
+    pub(super) clock: Arc<dyn Clock>,
+    pub(super) writer: Box<dyn Writer>,
+    pub(super) executor: Executor,
+    pub(super) phase: Phase,
+    pub(super) catalog: Catalog,
+    pub(super) attempts: Attempts,
+    pub(super) retention: Retention,
+    pub(super) server: ServerState,
+    pub(super) step: Step,
+    /// The clock at the start of this step.
+    pub(super) now: Timestamp,
+    /// No cursor is later than this.
+    pub(super) latest_reading: Timestamp,
+    pub(super) last_run: RunId,
+    /// Why the latest step failed, and when to try again unasked.
+    unwell: Option<(StoreError, Duration)>,
+    chores_done_at: Duration,
+    file: FileStatus,
+    vitals: watch::Sender<Vitals>,
+    events: broadcast::Sender<Arc<[Event]>>,
+}
+
+impl Core {
+    pub(super) fn new(
+        config: Config,
+        clock: Arc<dyn Clock>,
+        writer: Box<dyn Writer>,
+        executor: Executor,
+        vitals: watch::Sender<Vitals>,
+        events: broadcast::Sender<Arc<[Event]>>,
+    ) -> Self {
+        Self {
+            now: clock.now(),
+            attempts: Attempts::new(config.stop_grace),
+            config,
+            clock,
+            writer,
+            executor,
+            phase: Phase::Starting,
+            catalog: Catalog::default(),
+            retention: Retention::default(),
+            server: ServerState::default(),
+            step: Step::default(),
+            latest_reading: Timestamp::MAX,
+            last_run: RunId(0),
+            unwell: None,
+            chores_done_at: Duration::ZERO,
+            file: FileStatus::default(),
+            vitals,
+            events,
+        }
+    }
+
+    pub(super) fn run(mut self, inbox: &Receiver<Message>) {
+        while self.phase != Phase::Closed {
+            let mut requests = Vec::new();
+            let first = inbox.recv_timeout(self.idle_time()).ok();
+            for message in first.into_iter().chain(inbox.try_iter()) {
+                self.receive(message, &mut requests);
+                if requests.len() == REQUESTS_PER_STEP {
+                    break;
+                }
+            }
+            // Outside the step, so that work is stopped in time even while nothing can be stored.
+            self.attempts.enforce_deadlines(self.clock.monotonic());
+            let resting = self
+                .unwell
+                .as_ref()
+                .is_some_and(|(_, retry_at)| self.clock.monotonic() < *retry_at);
+            if resting && requests.is_empty() {
+                self.publish(Vec::new());
+            } else {
+                self.take_step(requests);
+            }
+        }
+        // The store is closed before anyone learns that the engine has ended.
+        drop(self.writer);
+    }
+
+    fn receive(&mut self, message: Message, requests: &mut Vec<Request>) {
+        match message {
+            Message::Request(request) => requests.push(request),
+            Message::Finished(finished) => self.attempts.finish(finished),
+            Message::News(run) => self.attempts.note_news(run, self.clock.monotonic()),
+            Message::Check => self.retention.ask_for_check(),
+            Message::File(status) => {
+                self.file = status;
+                self.publish(vec![Event::Server]);
+            }
+            Message::Enter(phase) => {
+                self.phase = phase;
+                if phase >= Phase::Interrupting {
+                    self.attempts.interrupt_all(phase >= Phase::Killing, self.clock.monotonic());
+                }
+            }
+        }
+    }
+
+    fn take_step(&mut self, requests: Vec<Request>) {
+        self.begin();
+        if self.unwell.is_some() {
+            // Only a real write shows whether the store has recovered.
+            self.step.saves_server = true;
+        }
+        self.try_to(|core| {
+            core.rewind_if_set_back();
+            core.end_attempts()?;
+            // Before firing: freed slots go to those who waited, and `overlap` sees them taken.
+            core.start_waiting()?;
+            core.fire_due()
+        });
+        let replies: Vec<_> = requests.into_iter().map(|request| request(self)).collect();
+        self.try_to(|core| {
+            core.start_waiting()?;
+            core.do_chores()
+        });
+
+        let (committed, events) = self.finish();
+        match (&committed, self.unwell.is_some()) {
+            (Err(error), false) => {
+                tracing::error!("nothing can be stored, so nothing starts: {error}")
+            }
+            (Ok(()), true) => tracing::info!("the store works again"),
+            _ => {}
+        }
+        self.unwell = committed
+            .clone()
+            .err()
+            .map(|error| (error, self.clock.monotonic() + RETRY_AFTER_FAILURE));
+        self.publish(events);
+        replies.into_iter().for_each(|reply| reply(&committed));
+    }
+
+    fn do_chores(&mut self) -> store::Result<()> {
+        let monotonic = self.clock.monotonic();
+        let pressed = !self.step.launches.is_empty()
+            || self.until_next_due().is_some_and(|wait| wait < CHORE_MARGIN);
+        if pressed && monotonic < self.chores_done_at + CHORE_PATIENCE {
+            return Ok(());
+        }
+        self.chores_done_at = monotonic;
+        self.store_news(monotonic)?;
+        self.prune(monotonic)
+    }
+
+    /// How long the loop may sleep.
+    fn idle_time(&self) -> Duration {
+        let monotonic = self.clock.monotonic();
+        let until = |at: Duration| at.saturating_sub(monotonic);
+        let next_step = match &self.unwell {
+            Some((_, retry_at)) => Some(until(*retry_at)),
+            None if self.attempts.has_endings() || self.can_start_waiting() => Some(Duration::ZERO),
+            None => {
+                let chores =
+                    self.retention.has_work().then_some(monotonic).or(self.attempts.news_due());
+                match self.until_next_due() {
+                    Some(due) if due < CHORE_MARGIN => Some(due),
+                    due => due.into_iter().chain(chores.map(until)).min(),
+                }
+            }
+        };
+        next_step
+            .into_iter()
+            .chain(self.attempts.next_deadline().map(until))
+            .fold(LONGEST_SLEEP, Duration::min)
+    }
+
+    /// Whether anything new may start.
+    pub(super) fn is_open(&self) -> bool {
+        self.phase == Phase::Open && !self.server.paused
+    }
+
+    fn next_due(&self) -> Option<Timestamp> {
+        self.catalog.first_timer().filter(|_| self.is_open()).map(|(due, _)| due)
+    }
+
+    fn until_next_due(&self) -> Option<Duration> {
+        Some(self.next_due()?.duration_since(self.clock.now()).try_into().unwrap_or_default())
+    }
+
+    pub(super) fn publish(&self, events: Vec<Event>) {
+        let running = self.attempts.len() as u64;
+        let waiting = Pool::ALL.iter().any(|pool| self.catalog.waiting(*pool).next().is_some());
+        let new = Vitals {
+            server: self.server.clone(),
+            activity: Activity {
+                running,
+                queued: self.catalog.queued,
+                next_due: self.next_due(),
+                busy: running > 0 || (waiting && self.is_open()),
+            },
+            tasks: self.catalog.defined,
+            executing: self.attempts.executing(),
+            unwell: self
+                .unwell
+                .as_ref()
+                .map(|(error, _)| format!("nothing can be stored: {error}")),
+            file: self.file.clone(),
+            stepped_at: self.clock.monotonic(),
+        };
+        self.vitals.send_if_modified(|vitals| {
+            vitals.stepped_at = new.stepped_at;
+            std::mem::replace(vitals, new) != *vitals
+        });
+        if !events.is_empty() && self.events.receiver_count() > 0 {
+            let _ = self.events.send(events.into());
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! How an attempt's end reads, and what it does to its task.
+
+use jiff::Timestamp;
+use scheduler_core::{
+    model::{PausedBy, Reason, RunId, RunState, Stop},
+    time::Duration,
+};
+use serde_json::value::RawValue;
+
+use super::pruning::is_prunable;
+use crate::store::{AttemptId, Ending, TaskState};
+
+#[derive(Debug, PartialEq)]
+pub struct Outcome {
+    pub state: RunState,
+    pub reason: Option<Reason>,
+    pub error: Option<String>,
+}
+
+impl Outcome {
+    /// Of code that ended by itself, with this error or none.
+    pub fn returned(error: Option<String>) -> Self {
+        match error {
+            None => Self { state: RunState::Succeeded, reason: None, error: None },
+            Some(error) => Self::failed(Reason::Error, error),
+        }
+    }
+
+    /// Of work that was told to stop, whatever its code then returned.
+    pub fn stopped(stop: Stop, abort_after: Option<Duration>) -> Self {
+        let cancelled = |why: &str| Self {
+            state: RunState::Cancelled,
+            reason: None,
+            error: Some(why.to_owned()),
+        };
+        match stop {
+            Stop::Cancel => cancelled(CANCELLED),
+            Stop::Replace => cancelled(REPLACED),
+            Stop::Abort => {
+                let limit = abort_after.map(|limit| format!(" of {limit}")).unwrap_or_default();
+                Self::failed(
+                    Reason::Aborted,
+                    format!("aborted: it ran past its `abort_after`{limit}"),
+                )
+            }
+            Stop::Shutdown => Self::failed(
+                Reason::Interrupted,
+                "interrupted: the server shut down before it finished",
+            ),
+        }
+    }
+
+    /// Of an attempt that was running when the server crashed.
+    pub fn lost(stopping: Option<Stop>) -> Self {
+        match stopping {
+            Some(stop) => Self::stopped(stop, None),
+            None => Self::failed(
+                Reason::Interrupted,
+                "interrupted: the server stopped without warning while it ran",
+            ),
+        }
+    }
+
+    pub fn into_ending(
+        self,
+        attempt: AttemptId,
+        output: Option<Box<RawValue>>,
+        started_at: Option<Timestamp>,
+        finished_at: Timestamp,
+    ) -> Ending {
+        let Self { state, reason, error } = self;
+        Ending { attempt, state, reason, error, output, started_at, finished_at }
+    }
+
+    fn failed(reason: Reason, error: impl Into<String>) -> Self {
+        Self { state: RunState::Failed, reason: Some(reason), error: Some(error.into()) }
+    }
+}
+
+pub const CANCELLED: &str = "cancelled on request";
+pub const REPLACED: &str = "replaced by a newer firing, as the task's `overlap` is `replace`";
+
+/// Counts a running run's end in its task's state, and pauses the task if that is one failure
+/// too many.
+pub fn count(
+    task: &mut TaskState,
+    run: RunId,
+    ended: RunState,
+    has_input: bool,
+    pause_after: Option<u32>,
+) {
+    task.running -= 1;
+    task.last_run = Some(run);
+    task.prunable += u64::from(is_prunable(ended, has_input));
+    if ended == RunState::Succeeded {
+        task.succeeded += 1;
+        task.failures_in_a_row = 0;
+    } else if ended == RunState::Failed {
+        task.failed += 1;
+        task.failures_in_a_row = task.failures_in_a_row.saturating_add(1);
+        if pause_after.is_some_and(|limit| task.failures_in_a_row >= limit) {
+            task.paused.get_or_insert(PausedBy::Failures);
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Turning due times into runs and skipped records, in the transaction that moves their cursors.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use scheduler_core::model::{Missed, Origin, Reason, RunId, RunState, Stop};
+
+use super::{
+    Core,
+    decide::{
+        cursors,
+        firing::{self, Admission, Firing},
+        outcome::REPLACED,
+    },
+};
+use crate::store::{self, Beginning, NewRun, Queued, TaskId};
+
+/// A step fires this many tasks, or for this long, and then lets their runs start.
+const TASKS_PER_STEP: usize = 256;
+const TIME_PER_STEP: Duration = Duration::from_millis(20);
+
+impl Core {
+    pub(super) fn fire_due(&mut self) -> store::Result<()> {
+        let deadline = self.clock.monotonic() + TIME_PER_STEP;
+        for _ in 0..TASKS_PER_STEP {
+            match self.catalog.first_timer() {
+                Some((due, task)) if due <= self.now && self.is_open() => self.fire(task)?,
+                _ => break,
+            }
+            if self.clock.monotonic() > deadline {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn fire(&mut self, task: TaskId) -> store::Result<()> {
+        let (entry, now) = (&self.catalog[task], self.now);
+        let (plan, triggers) =
+            entry.plan.clone().zip(entry.triggers()).expect("a task with a timer is defined");
+        let due = firing::due(triggers, plan.missed, entry.state.queued_firings, now);
+        self.catalog.update(task, |entry| {
+            for (index, firing) in due.firings.iter().enumerate() {
+                let follows = firing.recurs && (index > 0 || due.missed.is_none());
+                cursors::record(&mut entry.state.timeline, firing.due, follows);
+            }
+            cursors::advance(&mut entry.state.timeline, now);
+            entry.reschedule();
+        });
+
+        if let Some(missed) = due.missed {
+            self.record_skip(
+                task,
+                Reason::Missed,
+                missed.first,
+                missed.count,
+                why_missed(plan.missed),
+            );
+        }
+        // A firing is not skipped for the catch-ups that came with it.
+        let alone = due.firings.len() == 1;
+        for Firing { due, is_catch_up, recurs } in due.firings {
+            let state = &self.catalog[task].state;
+            let admission = match recurs && alone && !is_catch_up {
+                true => firing::admit(
+                    plan.overlap,
+                    state.running >= plan.concurrency.into(),
+                    state.queued_firings,
+                ),
+                false => Admission::Admit,
+            };
+            match admission {
+                Admission::Skip(why) => return self.skip_overlap(task, due, why),
+                Admission::Replace => self.make_way(task)?,
+                Admission::Admit => {}
+            }
+            self.make_run(
+                task,
+                if is_catch_up { Origin::CatchUp } else { Origin::Schedule },
+                Some(due),
+                None,
+            );
+        }
+        Ok(())
+    }
+
+    /// Frees a slot for a firing that replaces: the one that an earlier replacement waits for, or
+    /// else the oldest run's.
+    fn make_way(&mut self, task: TaskId) -> store::Result<()> {
+        if self.cancel_queued(Queued::FiringsOf(task), REPLACED)? > 0
+            && self.attempts.of_task(task).any(|attempt| attempt.live.stop().is_some())
+        {
+            return Ok(());
+        }
+        let oldest = self.attempts.of_task(task).next().map(|attempt| attempt.id);
+        self.stop(oldest.as_slice(), Stop::Replace)
+    }
+
+    /// All the firings that one run keeps out share a record.
+    fn skip_overlap(&mut self, task: TaskId, due: Timestamp, why: &str) -> store::Result<()> {
+        let now = self.now;
+        if let Some(record) = self.catalog[task].open_skip
+            && self.store()?.extend_skip(record, 1, now)?
+        {
+            self.announce_run(task, record, RunState::Skipped, Some(Reason::Overlap));
+            return Ok(());
+        }
+        let record = self.record_skip(task, Reason::Overlap, due, 1, why);
+        self.catalog.update(task, |entry| entry.open_skip = Some(record));
+        Ok(())
+    }
+
+    pub(super) fn record_skip(
+        &mut self,
+        task: TaskId,
+        reason: Reason,
+        first: Timestamp,
+        count: u64,
+        why: &str,
+    ) -> RunId {
+        let id = self.new_run_id();
+        self.step.new_runs.push(NewRun {
+            id,
+            task,
+            origin: Origin::Schedule,
+            created_at: self.now,
+            scheduled_for: Some(first),
+            input: None,
+            begins: Beginning::Skipped { reason, count, why: why.to_owned() },
+        });
+        self.catalog.update(task, |entry| entry.state.prunable += 1);
+        self.watch_history(task);
+        self.announce_run(task, id, RunState::Skipped, Some(reason));
+        id
+    }
+
+    /// Brings back the cursors that a wrong clock left far ahead, once the clock is set back.
+    pub(super) fn rewind_if_set_back(&mut self) {
+        let now = self.now;
+        if self.latest_reading.duration_since(now) <= cursors::FAR_AHEAD {
+            self.latest_reading = self.latest_reading.max(now);
+            return;
+        }
+        self.latest_reading = now;
+        let ahead = self.catalog.iter().filter(|(_, entry)| {
+            entry.state.timeline.cursors.iter().any(|cursor| cursors::is_far_ahead(cursor, now))
+        });
+        let ahead: Vec<TaskId> = ahead.map(|(task, _)| task).collect();
+        if !ahead.is_empty() {
+            tracing::warn!("the clock was set back; due times that have run will not run again");
+        }
+        for task in ahead {
+            self.catalog.update(task, |entry| {
+                if let Some(plan) = &entry.plan {
+                    cursors::rewind(&mut entry.state.timeline, &plan.schedule, now);
+                }
+                entry.reschedule();
+            });
+        }
+    }
+}
+
+fn why_missed(policy: Missed) -> &'static str {
+    match policy {
+        Missed::Skip => "the server was down, asleep or paused, and the task's `missed` is `skip`",
+        Missed::RunOnce => {
+            "the server was down, asleep or paused; only the latest due time is made up for, \
+             and only within the trigger's days and hours"
+        }
+        Missed::RunAll => {
+            "the server was down, asleep or paused; only the latest 1000 due times are made up for, \
+             and only within the trigger's days and hours"
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! Decides what runs when, and runs it.
+//!
+//! One thread owns the [`Core`] and works in steps. A step is one transaction: it takes whatever
+//! has gathered since the last one, commits, and only then starts code and answers requests.
+
+mod attempts;
+mod catalog;
+pub mod check_tick;
+mod control;
+mod core;
+mod decide;
+mod dispatch;
+mod edits;
+mod endings;
+mod executor;
+pub mod file_sync;
+mod firing;
+mod plan;
+mod recovery;
+mod retention;
+mod step;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    sync::{Arc, mpsc},
+    time::Duration,
+};
+
+use scheduler_core::{
+    Invalid, Kinds,
+    model::{Activity, Event, FileStatus, RunId, RunState},
+};
+use tokio::sync::{broadcast, oneshot, watch};
+
+use self::executor::{Executor, Finished, Host};
+pub use self::{core::Core, plan::Checker};
+use crate::{
+    clock::Clock,
+    store::{ServerState, StoreError, Writer},
+};
+
+/// An engine that has not finished a step for this long is unwell.
+const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+/// How many commits a reader of events may fall behind before it has to read everything anew.
+const EVENT_BACKLOG: usize = 1024;
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub max_running: usize,
+    pub max_processes: usize,
+    pub stop_grace: Duration,
+    pub history_age: Duration,
+    pub history_runs: u64,
+    pub log_bytes: u64,
+}
+
+/// Why a request was not carried out. Nothing has changed.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error("there is no task named `{0}`")]
+    NoTask(String),
+    #[error("there is no run {0}")]
+    NoRun(RunId),
+    #[error("a task named `{0}` already exists")]
+    NameTaken(String),
+    #[error("`{0}` was changed after you read it; read it again")]
+    Stale(String),
+    #[error("`{name}` has {queued} queued and {running} running runs; {advice}")]
+    HasRuns { name: String, queued: u64, running: u64, advice: &'static str },
+    #[error("run {0} has already ended: it is `{1}`")]
+    Ended(RunId, RunState),
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error("nothing can be stored: {0}")]
+    Store(#[from] StoreError),
+    #[error("the server is shutting down")]
+    Closed,
+}
+
+/// The engine's life, in order.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum Phase {
+    /// Edits are taken, but nothing starts yet.
+    Starting,
+    Open,
+    /// Nothing new starts.
+    Draining,
+    /// Running work is told to stop.
+    Interrupting,
+    /// Running work is dropped.
+    Killing,
+    Closed,
+}
+
+/// How the engine stood after its latest step.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Vitals {
+    pub server: ServerState,
+    pub activity: Activity,
+    pub tasks: u64,
+    /// Attempts whose code has neither returned nor been dropped.
+    pub executing: usize,
+    pub unwell: Option<String>,
+    pub file: FileStatus,
+    stepped_at: Duration,
+}
+
+type Request = Box<dyn FnOnce(&mut Core) -> Reply + Send>;
+/// Called with the fate of the step that held its request.
+type Reply = Box<dyn FnOnce(&Result<(), StoreError>)>;
+
+pub enum Message {
+    Request(Request),
+    Finished(Finished),
+    /// A running attempt has log lines or progress.
+    News(RunId),
+    Check,
+    Enter(Phase),
+    File(FileStatus),
+}
+
+/// A handle on the engine's thread.
+#[derive(Clone)]
+pub struct Engine {
+    inbox: mpsc::Sender<Message>,
+    vitals: watch::Receiver<Vitals>,
+    events: broadcast::Sender<Arc<[Event]>>,
+    clock: Arc<dyn Clock>,
+}
+
+impl Engine {
+    /// Loads the store and starts the thread, in [`Phase::Starting`]. `end_leftovers` is given the
+    /// runs that a crash cut off, before they are closed.
+    pub fn start(
+        writer: Box<dyn Writer>,
+        kinds: &Kinds,
+        clock: Arc<dyn Clock>,
+        config: Config,
+        end_leftovers: impl FnOnce(&[RunId]),
+    ) -> anyhow::Result<Self> {
+        let (inbox, messages) = mpsc::channel();
+        let (publisher, vitals) = watch::channel(Vitals::default());
+        let events = broadcast::Sender::new(EVENT_BACKLOG);
+        let executor = Executor::new(Host {
+            clock: clock.clone(),
+            inbox: inbox.clone(),
+            shared: kinds.shared(),
+        });
+        let mut core =
+            Core::new(config, clock.clone(), writer, executor, publisher, events.clone());
+        core.recover(kinds, end_leftovers)?;
+        std::thread::Builder::new().name("engine".into()).spawn(move || core.run(&messages))?;
+        Ok(Self { inbox, vitals, events, clock })
+    }
+
+    /// Runs `operation` in the next step, and returns once that step is on disk. An operation
+    /// must refuse before it changes anything.
+    pub async fn call<T: Send + 'static>(
+        &self,
+        operation: impl FnOnce(&mut Core) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let (answer, answered) = oneshot::channel();
+        self.send(Message::Request(Box::new(|core| {
+            let result = core.perform(operation);
+            Box::new(|committed| {
+                drop(answer.send(committed.clone().map_err(Refusal::Store).and(result)))
+            })
+        })));
+        answered.await.unwrap_or(Err(Refusal::Closed))
+    }
+
+    pub fn enter(&self, phase: Phase) {
+        self.send(Message::Enter(phase));
+    }
+
+    /// Asks for the sweep behind the timers.
+    pub fn check(&self) {
+        self.send(Message::Check);
+    }
+
+    pub fn vitals(&self) -> Vitals {
+        let mut vitals = self.vitals.borrow().clone();
+        let silence = self.clock.monotonic().saturating_sub(vitals.stepped_at);
+        if silence > LONGEST_SILENCE {
+            vitals.unwell = Some(format!("the engine has been silent for {} s", silence.as_secs()));
+        }
+        vitals.activity.busy |= vitals.activity.next_due.is_some_and(|due| due <= self.clock.now());
+        vitals
+    }
+
+    /// Resolves when `condition` holds, or when the engine's thread has ended.
+    pub async fn until(&self, condition: impl Fn(&Vitals) -> bool) {
+        let mut changes = self.vitals.clone();
+        changes.mark_unchanged();
+        while !condition(&self.vitals()) && changes.changed().await.is_ok() {}
+    }
+
+    /// Resolves when the engine's thread has ended.
+    pub async fn ended(&self) {
+        self.until(|_| false).await;
+    }
+
+    /// The events of each commit from now on.
+    pub fn subscribe(&self) -> broadcast::Receiver<Arc<[Event]>> {
+        self.events.subscribe()
+    }
+
+    fn send(&self, message: Message) {
+        // If the thread has ended, dropping the message tells whoever waits for it.
+        let _ = self.inbox.send(message);
+    }
+}

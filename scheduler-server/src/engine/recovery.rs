@@ -1,0 +1,53 @@
+//! Starting from the store, which a crash may have left with running attempts.
+
+use scheduler_core::{Kinds, input::from_json, model::RunId};
+
+use super::{Core, catalog::Entry, decide::outcome::Outcome, plan::Plan};
+use crate::store::{self, StoreError, StoredDefinition};
+
+impl Core {
+    pub(super) fn recover(
+        &mut self,
+        kinds: &Kinds,
+        end_leftovers: impl FnOnce(&[RunId]),
+    ) -> store::Result<()> {
+        self.server = self.writer.server()?;
+        self.last_run = self.writer.last_run_id()?;
+        self.retention.trust(self.server.trusted_clock, self.clock.monotonic());
+        self.writer.load_tasks(&mut |task, state| {
+            let plan = |stored: StoredDefinition| {
+                Plan::new(&from_json(&stored.json)?, stored.digest, kinds)
+            };
+            let plan = task.definition.map(plan).transpose();
+            let plan = plan.map_err(|fault| {
+                StoreError(format!("the stored task `{}` is damaged: {fault}", task.name))
+            })?;
+            let entry =
+                Entry::new(task.name, plan.map(Into::into), task.revision, task.changed_at, state);
+            self.catalog.load(task.id, entry);
+            Ok(())
+        })?;
+
+        let cut_off = self.writer.running_attempts()?;
+        if !cut_off.is_empty() {
+            tracing::warn!(
+                "runs that were cut off when the server last stopped: {}",
+                cut_off.len()
+            );
+            end_leftovers(&cut_off.iter().map(|attempt| attempt.id.run).collect::<Vec<_>>());
+        }
+        self.begin();
+        let mut endings = Vec::new();
+        for attempt in cut_off {
+            let ending =
+                Outcome::lost(attempt.stopping).into_ending(attempt.id, None, None, self.now);
+            self.count_ending(attempt.task, &ending, attempt.has_input);
+            endings.push(ending);
+        }
+        self.try_to(|core| core.writer.end_attempts(&endings));
+        self.rewind_if_set_back();
+        self.finish().0?;
+        self.publish(Vec::new());
+        Ok(())
+    }
+}

@@ -1,0 +1,224 @@
+mod group;
+mod output;
+#[cfg(unix)]
+mod user;
+mod workspace;
+
+use std::{
+    collections::BTreeMap,
+    io,
+    path::Path,
+    process::{ExitStatus, Stdio},
+    time::Duration,
+};
+
+use anyhow::{Context as _, bail, ensure};
+use scheduler_core::{Context, Invalid, Result, Task, model::Stream};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio::{io::AsyncWriteExt, time::timeout};
+
+pub use self::workspace::Workspace;
+use self::{group::Group, output::copy_lines, workspace::RunFiles};
+
+/// How long the rest of a command's processes may outlive its main one.
+const LINGER: Duration = Duration::from_secs(1);
+
+/// Runs a program, or a line in the system's shell.
+#[derive(Deserialize, JsonSchema)]
+pub struct Command {
+    /// A path, or a name to look up in PATH. Give this or `shell`.
+    program: Option<String>,
+    /// The program's arguments, each passed exactly as it is.
+    #[serde(default)]
+    args: Vec<String>,
+    /// A command line for /bin/sh, or for cmd.exe on Windows.
+    #[schemars(extend("format" = "multiline"))]
+    shell: Option<String>,
+    /// The working folder. The server's by default.
+    cwd: Option<String>,
+    /// Variables to add to the environment.
+    #[serde(default)]
+    env: BTreeMap<String, String>,
+    /// Text for the standard input.
+    #[schemars(extend("format" = "multiline"))]
+    stdin: Option<String>,
+    /// The Unix account to run as. The server must be root to become another.
+    user: Option<String>,
+}
+
+impl Task for Command {
+    const KIND: &'static str = "command";
+    const STARTS_PROCESSES: bool = true;
+
+    fn validate(&self) -> Result<(), Invalid> {
+        let (field, line) = match (&self.program, &self.shell) {
+            (Some(program), None) => ("program", program),
+            (None, Some(line)) => ("shell", line),
+            (Some(_), Some(_)) => {
+                return Err(Invalid::new("shell", "give `program` or `shell`, not both"));
+            }
+            (None, None) => {
+                return Err(Invalid::new("program", "give `program` (with `args`) or `shell`"));
+            }
+        };
+        Invalid::unless(!line.trim().is_empty(), field, "cannot be empty")?;
+        Invalid::unless(
+            self.shell.is_none() || self.args.is_empty(),
+            "args",
+            "go with `program`, not with `shell`",
+        )?;
+        for name in self.env.keys() {
+            Invalid::unless(
+                !name.is_empty() && !name.contains(['=', '\0']),
+                "env",
+                format_args!("`{name}` is not a variable name"),
+            )?;
+        }
+        let texts = self
+            .args
+            .iter()
+            .map(|arg| ("args", arg))
+            .chain(self.env.values().map(|value| ("env", value)));
+        for (field, text) in texts.chain([(field, line)]) {
+            Invalid::unless(!text.contains('\0'), field, "cannot hold a NUL character")?;
+        }
+        Invalid::unless(cfg!(unix) || self.user.is_none(), "user", "works on Unix only")
+    }
+
+    async fn execute(self, run: &Context) -> Result<()> {
+        let files = run
+            .shared::<Workspace>()?
+            .prepare(run)
+            .context("cannot make the run's temporary files")?;
+        let mut group =
+            Group::spawn(self.command(run, &files)?).map_err(|error| self.cannot_start(&error))?;
+        if let Err(error) = files.note_process(group.id()) {
+            run.log_to(
+                Stream::System,
+                format!("cannot note the process in the data folder: {error}"),
+            );
+        }
+
+        let (stdin, stdout, stderr) = group.take_streams();
+        let feed = async {
+            if let Some((mut pipe, text)) = stdin.zip(self.stdin.as_ref()) {
+                // A program need not read its input.
+                let _ = pipe.write_all(text.as_bytes()).await;
+            }
+        };
+        let streams = async {
+            tokio::join!(
+                feed,
+                copy_lines(stdout, run, Stream::Stdout),
+                copy_lines(stderr, run, Stream::Stderr)
+            )
+            .2
+        };
+        let mut streams = std::pin::pin!(futures_util::future::maybe_done(streams));
+        let mut supervision = std::pin::pin!(supervise(&mut group, run));
+        let status = tokio::select! {
+            status = &mut supervision => status,
+            () = &mut streams => supervision.await,
+        }?;
+        // A process that has left the group may hold the pipes for ever.
+        let _ = timeout(LINGER, &mut streams).await;
+
+        let output = files.read_output(run);
+        if !status.success() {
+            let last_error = streams.take_output().flatten();
+            bail!(
+                "{}{}",
+                describe(status),
+                last_error.map(|line| format!(": {line}")).unwrap_or_default()
+            );
+        }
+        output
+    }
+}
+
+/// Waits for the main process, and ends the others. If the grace period runs out first, this
+/// future is dropped, and the group's drop kills them all.
+async fn supervise(group: &mut Group, run: &Context) -> io::Result<ExitStatus> {
+    let status = tokio::select! {
+        status = group.wait_for_main() => status?,
+        () = run.cancelled() => {
+            group.ask_to_stop();
+            group.wait_for_all().await;
+            group.wait_for_main().await?
+        }
+    };
+    if timeout(LINGER, group.wait_for_all()).await.is_err() {
+        group.kill();
+        run.log_to(
+            Stream::System,
+            "ended the background processes that the command left; use `wait` to let them finish",
+        );
+    }
+    Ok(status)
+}
+
+impl Command {
+    fn command(&self, run: &Context, files: &RunFiles) -> Result<tokio::process::Command> {
+        let mut command = match &self.shell {
+            Some(line) => shell(line),
+            None => tokio::process::Command::new(self.program.as_deref().unwrap_or_default()),
+        };
+        command.args(&self.args);
+        if let Some(folder) = &self.cwd {
+            ensure!(Path::new(folder).is_dir(), "the working folder `{folder}` does not exist");
+            command.current_dir(folder);
+        }
+        // The server's settings, which may hold its token.
+        for (name, _) in std::env::vars_os() {
+            if name.to_ascii_uppercase().as_encoded_bytes().starts_with(b"SCHEDULER_") {
+                command.env_remove(name);
+            }
+        }
+        #[cfg(unix)]
+        if let Some(name) = &self.user {
+            user::run_as(name, &mut command, files)?;
+        }
+        command
+            .envs(&self.env)
+            .env("SCHEDULER_RUN_ID", run.id().to_string())
+            .env("SCHEDULER_ATTEMPT", run.attempt().to_string())
+            .env(
+                "SCHEDULER_SCHEDULED_FOR",
+                run.scheduled_for().map(|due| due.to_string()).unwrap_or_default(),
+            )
+            .env(workspace::INPUT_VARIABLE, files.input())
+            .env("SCHEDULER_OUTPUT_FILE", files.output())
+            .stdin(if self.stdin.is_some() { Stdio::piped() } else { Stdio::null() })
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        Ok(command)
+    }
+
+    fn cannot_start(&self, error: &io::Error) -> anyhow::Error {
+        let program = self.program.as_deref().unwrap_or("the shell");
+        let is_a_line = error.kind() == io::ErrorKind::NotFound && program.contains(' ');
+        let hint =
+            if is_a_line { "; put arguments in `args`, or the whole line in `shell`" } else { "" };
+        anyhow::anyhow!("cannot start `{program}`: {error}{hint}")
+    }
+}
+
+#[cfg(unix)]
+fn shell(line: &str) -> tokio::process::Command {
+    let mut command = tokio::process::Command::new("/bin/sh");
+    command.arg("-c").arg(line);
+    command
+}
+
+#[cfg(windows)]
+fn shell(line: &str) -> tokio::process::Command {
+    // With /S, cmd.exe strips the outer quotes and leaves the rest of the line as it is.
+    let mut command = tokio::process::Command::new("cmd.exe");
+    command.args(["/D", "/S", "/C"]).raw_arg(format!("\"{line}\""));
+    command
+}
+
+fn describe(status: ExitStatus) -> String {
+    status.code().map_or_else(|| format!("ended by {status}"), |code| format!("exit code {code}"))
+}

@@ -1,0 +1,19 @@
+//! The built-in kinds. They know only the core's trait, as a user's own would.
+
+mod command;
+mod http;
+mod simple;
+
+use scheduler_core::Kinds;
+
+pub(crate) use self::command::Workspace;
+
+/// `noop`, `log`, `command` and `http`. Add your own with [`Kinds::with`].
+pub fn built_in() -> Kinds {
+    Kinds::default()
+        .with::<simple::Noop>()
+        .with::<simple::Log>()
+        .with::<command::Command>()
+        .with::<http::Http>()
+        .share(http::SharedClient::default())
+}

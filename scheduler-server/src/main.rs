@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    scheduler_server::main(scheduler_server::built_in())
+}

@@ -1,0 +1,206 @@
+//! Puts the parts together, and takes them apart in order.
+
+use std::{
+    net::{SocketAddr, TcpListener},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context as _, Result, bail};
+use axum_server::{
+    Handle,
+    accept::NoDelayAcceptor,
+    tls_rustls::{RustlsAcceptor, RustlsConfig},
+};
+use scheduler_core::{Kinds, time::Zone};
+use tokio::{
+    task::{JoinHandle, spawn_blocking},
+    time::timeout,
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Clock, Settings,
+    api::{AdminToken, Api},
+    data_dir::DataDir,
+    engine::{
+        Checker, Engine, Phase, check_tick,
+        file_sync::{FileSync, Syncing},
+    },
+    kinds::Workspace,
+    store::{Store, file::Backups, sqlite},
+};
+
+/// How long dropped work, and then open connections, get to go away at the very end.
+const LAST_MOMENTS: Duration = Duration::from_secs(1);
+
+/// A running scheduler.
+pub struct Server {
+    address: SocketAddr,
+    settings: Settings,
+    engine: Engine,
+    file: Syncing,
+    http: (Handle<SocketAddr>, JoinHandle<std::io::Result<()>>),
+    closing: CancellationToken,
+    data: DataDir,
+}
+
+impl Server {
+    /// Opens the data folder, closes what a crash left, and starts to fire tasks and to serve.
+    pub async fn start(settings: Settings, kinds: Kinds, clock: Arc<dyn Clock>) -> Result<Self> {
+        let data = DataDir::open(&settings.data_dir)?;
+        let token = settings.admin_token.clone().map_or_else(|| data.admin_token(), Ok)?;
+        let tls = tls(&settings).await?;
+        let listener = TcpListener::bind(&settings.listen)
+            .with_context(|| format!("cannot listen on {}", settings.listen))?;
+        listener.set_nonblocking(true)?;
+        let address = listener.local_addr()?;
+        if tls.is_none() && !address.ip().is_loopback() {
+            tracing::warn!(
+                "serving plain HTTP beyond this machine: tokens can be overheard unless a proxy adds TLS"
+            );
+        }
+
+        let workspace = Workspace::new(data.processes())?;
+        let checker =
+            Checker { kinds: Arc::new(kinds.share(workspace.clone())), zone: zone(&settings) };
+        let Store { writer, reader } = sqlite::open(&data.database())?;
+        let (kinds, engine_clock, config) =
+            (checker.kinds.clone(), clock.clone(), settings.engine());
+        let load = move || {
+            Engine::start(writer, &kinds, engine_clock, config, |runs| {
+                workspace.end_leftovers(runs)
+            })
+        };
+        let engine =
+            spawn_blocking(load).await?.with_context(|| data.database().display().to_string())?;
+
+        let sync = FileSync::new(
+            &data.schedules(),
+            Backups::new(data.backups()),
+            engine.clone(),
+            reader.clone(),
+            checker.clone(),
+        );
+        let file = match spawn_blocking(|| sync.start()).await? {
+            Ok(file) => file,
+            Err(error) => {
+                engine.enter(Phase::Closed);
+                engine.ended().await;
+                return Err(error.context(data.schedules().display().to_string()));
+            }
+        };
+        engine.enter(Phase::Open);
+        // So that the first KeepAlive already sees what is due.
+        engine.call(|_| Ok(())).await?;
+
+        let closing = CancellationToken::new();
+        tokio::spawn(check_tick::run(
+            engine.clone(),
+            settings.check_period.to_std(),
+            closing.clone(),
+        ));
+        let api = Api::new(
+            engine.clone(),
+            reader,
+            checker,
+            clock,
+            AdminToken::new(&token),
+            closing.clone(),
+        );
+        let (service, handle) = (api.into_router().into_make_service(), Handle::new());
+        let http = axum_server::from_tcp(listener)?.handle(handle.clone());
+        let serving = match tls {
+            Some(tls) => tokio::spawn(
+                http.acceptor(RustlsAcceptor::new(tls).acceptor(NoDelayAcceptor)).serve(service),
+            ),
+            None => tokio::spawn(http.acceptor(NoDelayAcceptor).serve(service)),
+        };
+        Ok(Self { address, settings, engine, file, http: (handle, serving), closing, data })
+    }
+
+    /// Where a client on this machine finds the server.
+    pub fn url(&self) -> String {
+        let scheme = if self.settings.tls_cert.is_some() { "https" } else { "http" };
+        match self.address.ip().is_unspecified() {
+            true => format!("{scheme}://localhost:{}", self.address.port()),
+            false => format!("{scheme}://{}", self.address),
+        }
+    }
+
+    pub fn data_dir(&self) -> &Path {
+        self.data.path()
+    }
+
+    /// `None` if the token came from the settings.
+    pub fn token_file(&self) -> Option<PathBuf> {
+        self.settings.admin_token.is_none().then(|| self.data.token_file())
+    }
+
+    /// Resolves only if the engine ends by itself, which is a bug.
+    pub async fn failed(&self) {
+        self.engine.ended().await;
+    }
+
+    /// Starts nothing new, gives running work its grace, and then interrupts it; at once when
+    /// `hurry` resolves. The API answers until the work has ended.
+    pub async fn shut_down(self, hurry: impl Future<Output = ()>) {
+        let Self { settings, engine, file, http: (connections, serving), closing, data, .. } = self;
+        let reach = async |phase, limit| {
+            engine.enter(phase);
+            let ended = async {
+                // One step, so that nothing that was about to start is overlooked.
+                let _ = engine.call(|_| Ok(())).await;
+                engine
+                    .until(|vitals| {
+                        vitals.activity.running == 0
+                            || (vitals.unwell.is_some() && vitals.executing == 0)
+                    })
+                    .await;
+            };
+            let _ = timeout(limit, ended).await;
+        };
+        let gently = async {
+            reach(Phase::Draining, settings.shutdown_grace.to_std()).await;
+            reach(Phase::Interrupting, settings.stop_grace.to_std() * 2).await;
+        };
+        tokio::select! {
+            () = gently => {}
+            () = hurry => {}
+        }
+        reach(Phase::Killing, LAST_MOMENTS).await;
+
+        closing.cancel();
+        connections.graceful_shutdown(Some(LAST_MOMENTS));
+        let _ = serving.await;
+        file.finish().await;
+        engine.enter(Phase::Closed);
+        engine.ended().await;
+        drop(data);
+    }
+}
+
+async fn tls(settings: &Settings) -> Result<Option<RustlsConfig>> {
+    match (&settings.tls_cert, &settings.tls_key) {
+        (None, None) => Ok(None),
+        (Some(cert), Some(key)) => {
+            let named = || {
+                format!(
+                    "cannot use the certificate {} with the key {}",
+                    cert.display(),
+                    key.display()
+                )
+            };
+            RustlsConfig::from_pem_file(cert, key).await.map(Some).with_context(named)
+        }
+        _ => bail!("`tls_cert` and `tls_key` go together; give both"),
+    }
+}
+
+fn zone(settings: &Settings) -> Zone {
+    settings.timezone.clone().or_else(Zone::system).unwrap_or_else(|| {
+        tracing::warn!("this machine's time zone has no IANA name, so new tasks get UTC; set `timezone` to choose");
+        Zone::UTC
+    })
+}

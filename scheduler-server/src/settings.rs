@@ -1,0 +1,158 @@
+//! Every setting is a flag, a variable and a key of `scheduler.toml`, in that order of precedence.
+
+use std::{ffi::OsString, io, path::PathBuf};
+
+use anyhow::{Context as _, bail};
+use bytesize::ByteSize;
+use clap::{ArgMatches, CommandFactory, Parser, parser::ValueSource, value_parser};
+use scheduler_core::{
+    input::{self, read_text, unknown},
+    time::{Duration, Zone},
+};
+
+use crate::engine;
+
+#[derive(Clone, Debug, Parser)]
+pub struct Settings {
+    /// The folder for schedules.json, the database, the token and scheduler.toml
+    #[arg(long, env = "SCHEDULER_DATA_DIR", default_value = "./data", value_name = "FOLDER")]
+    pub data_dir: PathBuf,
+
+    /// The address and port to serve on
+    #[arg(
+        long,
+        env = "SCHEDULER_LISTEN",
+        default_value = "127.0.0.1:7460",
+        value_name = "ADDRESS"
+    )]
+    pub listen: String,
+
+    /// The admin token, instead of the one in admin.token
+    #[arg(long, env = "SCHEDULER_ADMIN_TOKEN", hide_env_values = true, value_name = "TOKEN", value_parser = input::token)]
+    pub admin_token: Option<String>,
+
+    /// Serve HTTPS with this PEM certificate chain
+    #[arg(long, env = "SCHEDULER_TLS_CERT", value_name = "FILE")]
+    pub tls_cert: Option<PathBuf>,
+
+    /// The certificate's PEM private key
+    #[arg(long, env = "SCHEDULER_TLS_KEY", value_name = "FILE")]
+    pub tls_key: Option<PathBuf>,
+
+    /// The IANA zone of tasks that name none [default: this machine's]
+    #[arg(long, env = "SCHEDULER_TIMEZONE", value_name = "ZONE")]
+    pub timezone: Option<Zone>,
+
+    /// How many runs that start processes (commands) may go at once; others wait
+    #[arg(long, env = "SCHEDULER_MAX_PROCESSES", default_value_t = 128, value_name = "COUNT", value_parser = value_parser!(u32).range(1..=100_000))]
+    pub max_processes: u32,
+
+    /// How many runs of all other kinds may go at once; others wait
+    #[arg(long, env = "SCHEDULER_MAX_RUNNING", default_value_t = 1000, value_name = "COUNT", value_parser = value_parser!(u32).range(1..=100_000))]
+    pub max_running: u32,
+
+    /// How long cancelled or aborted work has to stop before it is killed
+    #[arg(long, env = "SCHEDULER_STOP_GRACE", default_value = "5s", value_name = "DURATION")]
+    pub stop_grace: Duration,
+
+    /// How long running work may go on after SIGTERM or Ctrl-C before it is interrupted
+    #[arg(long, env = "SCHEDULER_SHUTDOWN_GRACE", default_value = "30s", value_name = "DURATION")]
+    pub shutdown_grace: Duration,
+
+    /// How long runs stay in the history; a task's last 20 always do
+    #[arg(long, env = "SCHEDULER_HISTORY_AGE", default_value = "30d", value_name = "DURATION", value_parser = a_second_or_more)]
+    pub history_age: Duration,
+
+    /// How many runs of one task stay in the history
+    #[arg(long, env = "SCHEDULER_HISTORY_RUNS", default_value_t = 100_000, value_name = "COUNT", value_parser = value_parser!(u64).range(20..))]
+    pub history_runs: u64,
+
+    /// The size of all runs' logs together; the oldest lines go first
+    #[arg(long, env = "SCHEDULER_MAX_LOG_SIZE", default_value = "1GiB", value_name = "SIZE")]
+    pub max_log_size: ByteSize,
+
+    /// How often the sweep behind the timers runs
+    #[arg(long, env = "SCHEDULER_CHECK_PERIOD", default_value = "5s", value_name = "DURATION", value_parser = a_second_or_more)]
+    pub check_period: Duration,
+
+    /// How much the server prints: error, warn, info or debug
+    #[arg(long, env = "SCHEDULER_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
+    pub log_level: tracing::Level,
+}
+
+impl Settings {
+    /// Adds to parsed flags and variables what `scheduler.toml` says of the other settings.
+    pub(crate) fn complete(given: &ArgMatches) -> anyhow::Result<Self> {
+        let command = Self::command();
+        let names: Vec<&str> =
+            command.get_arguments().map(|setting| setting.get_id().as_str()).collect();
+        let flag = |name: &str, value: &std::ffi::OsStr| {
+            let mut flag = OsString::from(format!("--{}=", name.replace('_', "-")));
+            flag.push(value);
+            flag
+        };
+        let is_given = |name: &str| {
+            given.value_source(name).is_some_and(|source| source != ValueSource::DefaultValue)
+        };
+        let given_flag =
+            |name: &&str| Some(flag(name, given.get_raw(name).filter(|_| is_given(name))?.next()?));
+        let mut flags: Vec<OsString> = names.iter().filter_map(given_flag).collect();
+
+        let path =
+            given.get_one::<PathBuf>("data_dir").context("no data folder")?.join("scheduler.toml");
+        let with_file = || {
+            let table: toml::Table = match read_text(&path) {
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+                    ) =>
+                {
+                    toml::Table::new()
+                }
+                text => text?.parse()?,
+            };
+            for (key, value) in table {
+                let name = key.to_lowercase().replace('-', "_");
+                let value =
+                    value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned());
+                match name.as_str() {
+                    "data_dir" => bail!("`data_dir` cannot be set in a file inside that folder"),
+                    name if !names.contains(&name) => {
+                        bail!(unknown("setting", &key, names.iter().copied()))
+                    }
+                    name if is_given(name) => {}
+                    name => flags.push(flag(name, value.as_ref())),
+                }
+            }
+            Self::try_parse_from([OsString::new()].into_iter().chain(flags)).map_err(|error| {
+                let message = error.to_string();
+                anyhow::anyhow!(
+                    "{}",
+                    message.lines().next().unwrap_or_default().trim_start_matches("error: ")
+                )
+            })
+        };
+        with_file().with_context(|| path.display().to_string())
+    }
+
+    pub(crate) fn engine(&self) -> engine::Config {
+        engine::Config {
+            max_running: self.max_running as usize,
+            max_processes: self.max_processes as usize,
+            stop_grace: self.stop_grace.to_std(),
+            history_age: self.history_age.to_std(),
+            history_runs: self.history_runs,
+            log_bytes: self.max_log_size.as_u64(),
+        }
+    }
+}
+
+fn a_second_or_more(text: &str) -> Result<Duration, String> {
+    let duration: Duration = text.parse()?;
+    if duration >= Duration::from_secs(1) {
+        Ok(duration)
+    } else {
+        Err("must be 1s or more".to_owned())
+    }
+}

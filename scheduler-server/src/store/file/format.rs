@@ -1,0 +1,123 @@
+use std::io::Write;
+
+use scheduler_core::{
+    Invalid,
+    input::{from_json, line_of},
+    model::{FileProblem, TaskDefinition},
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use utoipa::{PartialSchema, ToSchema};
+
+const VERSION: u32 = 1;
+pub const SCHEMA_FILE: &str = "schedules.schema.json";
+
+/// The tasks of a scheduler.
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Document {
+    #[serde(default, rename = "$schema")]
+    _schema: Option<String>,
+    /// The format's version: 1.
+    #[serde(default, rename = "version")]
+    _version: Option<u32>,
+    /// The server's edit count when it wrote this file. Leave it as it is.
+    #[serde(default)]
+    pub revision: Option<u64>,
+    pub tasks: Vec<TaskDefinition>,
+}
+
+impl Document {
+    pub fn parse(text: &str) -> Result<Self, FileProblem> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: Option<u32>,
+        }
+
+        if text.trim().is_empty() {
+            let cause = r#"the file is empty; for no tasks, write {"version": 1, "tasks": []}"#;
+            return Err(FileProblem { line: None, cause: cause.to_owned() });
+        }
+        // The version first: a newer file's new fields are not misspellings.
+        let fault = match serde_json::from_str(text) {
+            Err(error) if !error.is_data() => return Err(syntax_problem(text, &error)),
+            Ok(Versioned { version: Some(version) }) if version != VERSION => Invalid::new(
+                "version",
+                format!("this release reads format {VERSION}, not {version}"),
+            ),
+            _ => match from_json::<Self>(text) {
+                Ok(Self { revision: Some(revision), .. }) if revision >= 1 << 53 => {
+                    Invalid::new("revision", "is too large; remove it")
+                }
+                Ok(document) => return Ok(document),
+                Err(fault) => fault,
+            },
+        };
+        Err(locate(text, &fault))
+    }
+}
+
+/// Says where in `text` a fault stands.
+pub fn locate(text: &str, fault: &Invalid) -> FileProblem {
+    FileProblem { line: line_of(text, &fault.field), cause: fault.to_string() }
+}
+
+fn syntax_problem(text: &str, error: &serde_json::Error) -> FileProblem {
+    let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
+    let rest = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
+    let message = error.to_string();
+    let message = message.split(" at line ").next().unwrap_or_default();
+    let hint = match message {
+        "invalid escape" => r"; write each backslash twice, as in C:\\jobs",
+        _ if rest.starts_with(['/', '#']) => "; JSON has no comments, so use `description`",
+        _ if rest.starts_with(['\'', '“', '”', '„']) => "; use straight double quotes",
+        _ => "",
+    };
+    let cause = format!("not valid JSON: {message} at column {}{hint}", error.column());
+    FileProblem { line: Some(error.line()), cause }
+}
+
+/// Writes a document one task at a time.
+#[derive(Default)]
+pub struct Renderer {
+    tasks: Vec<u8>,
+}
+
+impl Renderer {
+    /// Adds a task, given as JSON.
+    pub fn push(&mut self, task: &str) -> serde_json::Result<()> {
+        let pretty = serde_json::to_string_pretty(&serde_json::from_str::<Value>(task)?)?;
+        if !self.is_empty() {
+            self.tasks.push(b',');
+        }
+        pretty
+            .lines()
+            .try_for_each(|line| write!(self.tasks, "\n    {line}"))
+            .map_err(serde_json::Error::io)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.tasks.is_empty()
+    }
+
+    pub fn finish(self, revision: Option<u64>) -> Vec<u8> {
+        let revision = revision.map(|it| format!("  \"revision\": {it},\n")).unwrap_or_default();
+        let head = format!(
+            "{{\n  \"$schema\": \"{SCHEMA_FILE}\",\n  \"version\": {VERSION},\n{revision}  \"tasks\": ["
+        );
+        let tail = if self.is_empty() { "]\n}\n" } else { "\n  ]\n}\n" };
+        [head.as_bytes(), &self.tasks, tail.as_bytes()].concat()
+    }
+}
+
+/// A JSON Schema of the file, for editors.
+pub fn json_schema() -> Value {
+    let mut parts = Vec::new();
+    Document::schemas(&mut parts);
+    let parts: serde_json::Map<_, _> =
+        parts.into_iter().map(|(name, part)| (name, json!(part))).collect();
+    let mut schema = json!(Document::schema());
+    schema["$schema"] = json!("https://json-schema.org/draft/2020-12/schema");
+    schema["components"] = json!({"schemas": parts});
+    schema
+}

@@ -1,0 +1,91 @@
+//! `schedules.json`: the user's own record of the definitions.
+
+mod backups;
+mod format;
+pub mod merge;
+
+use std::{
+    fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use atomic_write_file::AtomicWriteFile;
+use scheduler_core::model::limits;
+
+pub use self::{
+    backups::Backups,
+    format::{Document, Renderer, SCHEMA_FILE, json_schema, locate},
+};
+use super::Digest;
+
+pub struct SchedulesFile(PathBuf);
+
+/// Changes when the file does, and is cheap to read.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Stamp {
+    pub modified: SystemTime,
+    len: u64,
+}
+
+impl SchedulesFile {
+    pub fn new(path: PathBuf) -> Self {
+        Self(path)
+    }
+
+    pub fn stamp(&self) -> Option<Stamp> {
+        let metadata = fs::metadata(&self.0).ok()?;
+        Some(Stamp { modified: metadata.modified().ok()?, len: metadata.len() })
+    }
+
+    /// `None` if there is no such file.
+    pub fn read(&self) -> io::Result<Option<Vec<u8>>> {
+        if self.stamp().is_some_and(|stamp| stamp.len > limits::TASK_LIST_BYTES as u64) {
+            let limit = limits::TASK_LIST_BYTES >> 20;
+            return Err(io::Error::other(format!("it is over the limit of {limit} MiB")));
+        }
+        match fs::read(&self.0) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            result => result.map(Some),
+        }
+    }
+
+    /// Replaces the file, unless it holds something other than `expected`. Says whether it did.
+    pub fn replace(&self, contents: &[u8], expected: Option<Digest>) -> io::Result<bool> {
+        // Write through a symbolic link, not over it.
+        let target = fs::canonicalize(&self.0).unwrap_or_else(|_| self.0.clone());
+        let mut file = private_file(&target)?;
+        file.write_all(contents)?;
+        // Synced first, so that little time passes between the check and the rename.
+        file.sync_all()?;
+        let before = self.stamp();
+        let current = self.read()?.map(Digest::of);
+        if (current.is_some() && current != expected) || self.stamp() != before {
+            return Ok(false);
+        }
+        file.commit().map(|()| true)
+    }
+}
+
+/// A file that replaces `path` when it is committed. It is closed to other users, but for a group
+/// that the file it replaces was open to: definitions hold passwords.
+pub fn private_file(path: &Path) -> io::Result<AtomicWriteFile> {
+    #[cfg_attr(not(unix), expect(unused_mut))]
+    let mut options = AtomicWriteFile::options();
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+
+        use atomic_write_file::unix::OpenOptionsExt as _;
+        let mode = fs::metadata(path).map_or(0o600, |old| old.permissions().mode() & 0o660);
+        options.preserve_mode(false).mode(mode);
+    }
+    options.open(path)
+}
+
+pub fn write_private(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let mut file = private_file(path)?;
+    file.write_all(contents)?;
+    file.commit()
+}

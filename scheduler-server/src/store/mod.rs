@@ -1,0 +1,121 @@
+//! Where everything is kept. A store decides nothing: it records what the engine decided.
+//!
+//! [`Writer`] and [`Reader`] are the interface; `conformance` tests any implementation of it.
+
+#[cfg(test)]
+mod conformance;
+pub mod file;
+mod records;
+pub mod sqlite;
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use scheduler_core::model::{LogLine, Run, RunId, RunQuery, RunState, Stop, TaskQuery};
+
+pub use self::records::*;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct StoreError(pub String);
+
+pub type Result<T> = std::result::Result<T, StoreError>;
+
+pub struct Store {
+    pub writer: Box<dyn Writer>,
+    pub reader: Arc<dyn Reader>,
+}
+
+/// The engine's connection. The first call after a commit or a rollback begins a transaction,
+/// and later calls see the writes of earlier ones.
+pub trait Writer: Send {
+    /// Makes every write since the last commit durable, or none of them.
+    fn commit(&mut self) -> Result<()>;
+    fn roll_back(&mut self);
+
+    fn server(&mut self) -> Result<ServerState>;
+    fn save_server(&mut self, server: &ServerState) -> Result<()>;
+
+    /// Visits every task, removed ones too.
+    fn load_tasks(
+        &mut self,
+        visit: &mut dyn FnMut(TaskRecord, TaskState) -> Result<()>,
+    ) -> Result<()>;
+    /// Adds or replaces tasks, in order. A new one starts with the default state.
+    fn save_tasks(&mut self, tasks: &[TaskRecord]) -> Result<()>;
+    /// Forgets removed tasks, unless they still have runs. Returns those that it forgot.
+    fn forget_tasks(&mut self, tasks: &[TaskId]) -> Result<Vec<TaskId>>;
+    /// Compare-and-set: fails unless each stored `version` is one less than the new one.
+    fn save_states(&mut self, states: &[StateUpdate<'_>]) -> Result<()>;
+
+    fn last_run_id(&mut self) -> Result<RunId>;
+    fn insert_runs(&mut self, runs: &[NewRun]) -> Result<()>;
+    fn find_run(&mut self, id: RunId) -> Result<Option<RunState>>;
+    /// Makes a skipped record stand for more due times.
+    fn extend_skip(&mut self, id: RunId, count: u64, now: Timestamp) -> Result<bool>;
+    /// Starts an attempt of up to `limit` of a task's queued runs, oldest first.
+    fn claim(&mut self, task: TaskId, limit: usize, now: Timestamp) -> Result<Vec<Claim>>;
+    /// Cancels the queued runs that `which` picks.
+    fn cancel_queued(&mut self, which: Queued, why: &str, now: Timestamp) -> Result<Vec<Dequeued>>;
+    fn running_attempts(&mut self) -> Result<Vec<RunningAttempt>>;
+    fn mark_stopping(&mut self, attempts: &[(AttemptId, Stop)]) -> Result<()>;
+    /// Stores what running attempts have reported. An attempt that is over is passed by.
+    fn report(&mut self, reports: &[Report]) -> Result<()>;
+    /// Fails if an attempt is not its run's running one.
+    fn end_attempts(&mut self, endings: &[Ending]) -> Result<()>;
+
+    /// Gives the runs of one task to another.
+    fn move_runs(&mut self, from: TaskId, to: TaskId) -> Result<()>;
+    /// A task's runs after `after`, oldest first.
+    fn history(&mut self, task: TaskId, after: RunId, limit: usize) -> Result<Vec<PastRun>>;
+    /// Deletes runs and their logs.
+    fn delete_runs(&mut self, ids: &[RunId]) -> Result<()>;
+    /// Deletes about `batch` bytes of the oldest log lines if all logs together are over `cap`.
+    /// Returns whether they still are.
+    fn shrink_logs(&mut self, cap: u64, batch: u64) -> Result<bool>;
+}
+
+/// Committed data, for any number of threads. No read holds up the writer.
+pub trait Reader: Send + Sync {
+    fn task(&self, name: &str) -> Result<Option<TaskReport>>;
+    /// The tasks that match, from after `after`, and how many match in all.
+    fn tasks(
+        &self,
+        query: &TaskQuery,
+        page: Page<TaskPosition>,
+    ) -> Result<(Paged<TaskReport, TaskPosition>, u64)>;
+    /// Visits every task in the order of their names, and returns the server's state at that time.
+    fn definitions(&self, visit: &mut dyn FnMut(TaskRecord) -> Result<()>) -> Result<ServerState>;
+    fn run(&self, id: RunId) -> Result<Option<Run>>;
+    fn runs(&self, query: &RunQuery, page: Page<RunId>) -> Result<Paged<Run, RunId>>;
+    /// The stored lines of a run's log; `None` if there is no such run.
+    fn log(&self, id: RunId, page: Page<u64>) -> Result<Option<StoredLog>>;
+}
+
+/// Which part of a list to read.
+#[derive(Clone, Debug)]
+pub struct Page<P> {
+    pub after: Option<P>,
+    pub limit: usize,
+}
+
+#[derive(Debug)]
+pub struct Paged<T, P> {
+    pub items: Vec<T>,
+    /// Where the next page starts, if there is one.
+    pub next: Option<P>,
+}
+
+/// A page ends early once it holds this much, so that large items cannot exhaust memory.
+pub const PAGE_BYTES: usize = 8 << 20;
+
+#[derive(Debug)]
+pub struct StoredLog {
+    pub lines: Vec<LogLine>,
+    /// Whether stored lines follow these.
+    pub more: bool,
+    /// How many lines the run has written, whether or not they are still stored.
+    pub written: u64,
+    pub state: RunState,
+    pub created_at: Timestamp,
+}

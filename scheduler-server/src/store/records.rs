@@ -1,0 +1,295 @@
+//! What passes between the engine and a store.
+
+use std::{ops::Range, sync::Arc};
+
+use jiff::Timestamp;
+use scheduler_core::{
+    model::{
+        LastRun, LogLine, Origin, PausedBy, Progress, Reason, RunId, RunState, Stop, TaskDefinition,
+    },
+    time::from_micros,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use sha2::{Digest as _, Sha256};
+
+pub type TaskId = i64;
+
+/// Tells contents apart. Digests are stored, so the function must never change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Digest(pub i64);
+
+impl Digest {
+    pub fn of(bytes: impl AsRef<[u8]>) -> Self {
+        let hash = Sha256::digest(bytes);
+        Self(i64::from_be_bytes(std::array::from_fn(|index| hash[index])))
+    }
+}
+
+impl std::fmt::Display for Digest {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ServerState {
+    pub paused: bool,
+    /// Counts the API's edits.
+    pub revision: u64,
+    /// `schedules.json` as it was last written or merged; `None` before the first time.
+    pub file: Option<FileMark>,
+    /// The latest time that pruning has believed.
+    pub trusted_clock: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FileMark {
+    pub revision: u64,
+    pub digest: Digest,
+}
+
+/// A name, and its definition. A removed task keeps its name, so that its runs still have a
+/// task, and so that a stale editor cannot bring it back.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TaskRecord {
+    pub id: TaskId,
+    pub name: Arc<str>,
+    /// The revision at which the API last changed it.
+    pub revision: u64,
+    pub changed_at: Timestamp,
+    pub definition: Option<StoredDefinition>,
+}
+
+/// A definition as JSON, with the fields that lists filter by.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StoredDefinition {
+    pub json: String,
+    pub digest: Digest,
+    pub kind: String,
+    pub enabled: bool,
+    /// In lower case, each between line feeds.
+    pub tags: String,
+    /// The text that a search looks in, in lower case.
+    pub search: String,
+}
+
+impl StoredDefinition {
+    pub fn new(task: &TaskDefinition) -> Self {
+        let json = serde_json::to_string(task).expect("a definition is plain JSON");
+        let tags: String =
+            task.tags.iter().map(|tag| format!("\n{}\n", tag.trim().to_lowercase())).collect();
+        let search =
+            format!("{}\n{}\n{}{tags}", task.name, task.description, task.kind).to_lowercase();
+        Self {
+            digest: Digest::of(&json),
+            json,
+            kind: task.kind.clone(),
+            enabled: task.enabled,
+            tags,
+            search,
+        }
+    }
+}
+
+/// What changes about a task as it runs.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TaskState {
+    /// Counts the writes of this state.
+    pub version: u64,
+    pub paused: Option<PausedBy>,
+    pub timeline: Timeline,
+    pub queued: u64,
+    /// The part of `queued` that triggers made.
+    pub queued_firings: u64,
+    pub running: u64,
+    pub succeeded: u64,
+    pub failed: u64,
+    pub failures_in_a_row: u32,
+    /// Ended runs that pruning may delete.
+    pub prunable: u64,
+    pub last_run: Option<RunId>,
+}
+
+/// How far a task's triggers have come.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Timeline {
+    /// One for each trigger, in their order; none while the triggers are off.
+    pub cursors: Vec<Cursor>,
+    /// The stretches of time whose due times have run, in order. They prevent repeats when the
+    /// clock is set back.
+    pub ran: Vec<Span>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cursor {
+    /// Stays the same for as long as the trigger does.
+    pub key: Digest,
+    /// When the trigger was added.
+    pub anchor: Micros,
+    /// Every due time up to here is accounted for.
+    pub through: Micros,
+}
+
+/// From the first to the second, both included.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Span(pub Micros, pub Micros);
+
+/// An instant as it is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Micros(pub i64);
+
+impl Micros {
+    pub fn instant(self) -> Timestamp {
+        from_micros(self.0)
+    }
+}
+
+impl From<Timestamp> for Micros {
+    fn from(instant: Timestamp) -> Self {
+        Self(instant.as_microsecond())
+    }
+}
+
+pub struct StateUpdate<'a> {
+    pub task: TaskId,
+    pub state: &'a TaskState,
+    /// Derived, and stored so that lists can sort by it.
+    pub next_run: Option<Timestamp>,
+}
+
+/// A task as the API shows it.
+#[derive(Debug)]
+pub struct TaskReport {
+    pub definition: TaskDefinition,
+    pub digest: Digest,
+    pub state: TaskState,
+    pub next_run: Option<Timestamp>,
+    pub last_run: Option<LastRun>,
+}
+
+/// A place in a sorted list of tasks: the sort key's value, and the name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TaskPosition(pub SortValue, pub String);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum SortValue {
+    Number(i64),
+    Text(String),
+}
+
+/// Every write to a running run names its attempt, so that a stale one changes nothing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct AttemptId {
+    pub run: RunId,
+    pub number: u32,
+}
+
+#[derive(Debug)]
+pub struct NewRun {
+    pub id: RunId,
+    pub task: TaskId,
+    pub origin: Origin,
+    pub created_at: Timestamp,
+    pub scheduled_for: Option<Timestamp>,
+    pub input: Option<Box<RawValue>>,
+    pub begins: Beginning,
+}
+
+#[derive(Debug)]
+pub enum Beginning {
+    Queued,
+    /// In its first attempt.
+    Running,
+    Skipped {
+        reason: Reason,
+        count: u64,
+        why: String,
+    },
+}
+
+/// A run whose attempt may start once the transaction is committed.
+#[derive(Debug)]
+pub struct Claim {
+    pub attempt: AttemptId,
+    pub scheduled_for: Option<Timestamp>,
+    pub input: Option<Box<RawValue>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Queued {
+    Run(RunId),
+    OfTask(TaskId),
+    /// Those of a task that its recurring triggers made on time.
+    FiringsOf(TaskId),
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Dequeued {
+    pub id: RunId,
+    pub task: TaskId,
+    pub was_firing: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct RunningAttempt {
+    pub id: AttemptId,
+    pub task: TaskId,
+    pub stopping: Option<Stop>,
+    pub has_input: bool,
+}
+
+/// News of a running attempt.
+#[derive(Debug)]
+pub struct Report {
+    pub attempt: AttemptId,
+    pub progress: Option<Progress>,
+    pub stopping: Option<Stop>,
+    pub stuck: bool,
+    pub log: LogUpdate,
+}
+
+#[derive(Debug, Default)]
+pub struct LogUpdate {
+    pub chunks: Vec<LogChunk>,
+    /// Delete the chunks that end at these offsets: the middle of a log that has grown too long.
+    pub cut: Range<u64>,
+}
+
+/// Lines that follow each other.
+#[derive(Debug)]
+pub struct LogChunk {
+    pub lines: Vec<LogLine>,
+    /// The size of everything that the run had logged by the end of this chunk.
+    pub end_offset: u64,
+}
+
+#[derive(Debug)]
+pub struct Ending {
+    pub attempt: AttemptId,
+    pub state: RunState,
+    pub reason: Option<Reason>,
+    pub error: Option<String>,
+    pub output: Option<Box<RawValue>>,
+    /// `None` keeps the time of the claim.
+    pub started_at: Option<Timestamp>,
+    pub finished_at: Timestamp,
+}
+
+/// What pruning needs to know of a run.
+#[derive(Debug)]
+pub struct PastRun {
+    pub id: RunId,
+    pub state: RunState,
+    pub finished_at: Option<Timestamp>,
+    pub has_input: bool,
+    pub log_bytes: u64,
+}
+
+/// The least id that a run created at `instant` can have: the milliseconds since 1970, followed by
+/// 20 bits. Ids follow the clock so that they stay unique when a database is lost or restored.
+pub fn first_run_id_at(instant: Timestamp) -> RunId {
+    const LAST_MILLISECOND: i64 = 1 << 42;
+    RunId(instant.as_millisecond().clamp(0, LAST_MILLISECOND) << 20)
+}

@@ -1,0 +1,84 @@
+//! The embedded store: one SQLite file, one writing connection and a few reading ones.
+
+mod filter;
+mod read;
+mod rows;
+mod write;
+
+use std::{path::Path, sync::Arc};
+
+use rusqlite::Connection;
+
+use super::{Result, Store, StoreError};
+
+/// Each script takes the schema one version forward. A released one never changes.
+const MIGRATIONS: &[&str] = &[include_str!("1.sql")];
+
+pub fn open(path: &Path) -> Result<Store> {
+    let named = |error: StoreError| StoreError(format!("{}: {error}", path.display()));
+    let mut connection = Connection::open(path).map_err(|error| named(error.into()))?;
+    prepare(&mut connection).map_err(named)?;
+    Ok(Store {
+        writer: Box::new(write::SqliteWriter::new(connection)),
+        reader: Arc::new(read::SqliteReader::new(path)),
+    })
+}
+
+fn prepare(connection: &mut Connection) -> Result<()> {
+    let version: usize = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    let Some(missing) = MIGRATIONS.get(version..) else {
+        return Err(StoreError(format!(
+            "a newer release wrote it (format {version}; this one reads up to {}), so it was left untouched",
+            MIGRATIONS.len()
+        )));
+    };
+    // macOS reaches the disk itself only with `fullfsync`.
+    connection.execute_batch(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+         PRAGMA journal_size_limit = 33554432; PRAGMA cache_size = -8192;",
+    )?;
+    connection.set_prepared_statement_cache_capacity(64);
+    if !missing.is_empty() {
+        let transaction = connection.transaction()?;
+        missing.iter().try_for_each(|script| transaction.execute_batch(script))?;
+        transaction.pragma_update(None, "user_version", MIGRATIONS.len())?;
+        transaction.commit()?;
+    }
+    Ok(())
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl From<serde_json::Error> for StoreError {
+    fn from(error: serde_json::Error) -> Self {
+        Self(format!("stored JSON is damaged: {error}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_newer_format_is_refused_untouched() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("db");
+        Connection::open(&path).unwrap().pragma_update(None, "user_version", 99).unwrap();
+        let before = std::fs::read(&path).unwrap();
+        assert!(open(&path).err().unwrap().0.contains("newer release"));
+        assert_eq!(std::fs::read(&path).unwrap(), before);
+    }
+
+    #[test]
+    fn every_commit_is_synced() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut connection = Connection::open(folder.path().join("db")).unwrap();
+        prepare(&mut connection).unwrap();
+        let full = 2;
+        assert_eq!(connection.pragma_query_value(None, "synchronous", |row| row.get(0)), Ok(full));
+    }
+}

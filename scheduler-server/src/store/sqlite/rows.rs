@@ -1,0 +1,156 @@
+//! From rows to records. Each list of columns stands beside the function that reads it.
+
+use std::str::FromStr;
+
+use jiff::Timestamp;
+use rusqlite::{Connection, Row, types::FromSql};
+use scheduler_core::{
+    model::{Progress, Run, RunId},
+    time::from_micros,
+};
+use serde_json::value::RawValue;
+
+use crate::store::{
+    Digest, FileMark, Result, ServerState, StoreError, StoredDefinition, TaskRecord, TaskState,
+};
+
+/// Reads a row's columns from left to right.
+pub struct Columns<'a> {
+    row: &'a Row<'a>,
+    next: usize,
+}
+
+impl<'a> Columns<'a> {
+    pub fn of(row: &'a Row<'a>) -> Self {
+        Self { row, next: 0 }
+    }
+
+    pub fn get<T: FromSql>(&mut self) -> Result<T> {
+        self.next += 1;
+        Ok(self.row.get(self.next - 1)?)
+    }
+
+    pub fn text(&mut self) -> Result<Option<&'a str>> {
+        self.next += 1;
+        Ok(self.row.get_ref(self.next - 1)?.as_str_or_null().map_err(rusqlite::Error::from)?)
+    }
+
+    pub fn word<T: FromStr<Err = String>>(&mut self) -> Result<Option<T>> {
+        self.text()?.map(|word| word.parse().map_err(StoreError)).transpose()
+    }
+
+    pub fn time(&mut self) -> Result<Option<Timestamp>> {
+        Ok(self.get::<Option<i64>>()?.map(from_micros))
+    }
+
+    pub fn json(&mut self) -> Result<Option<Box<RawValue>>> {
+        Ok(self.get::<Option<String>>()?.map(RawValue::from_string).transpose()?)
+    }
+
+    pub fn run_id(&mut self) -> Result<RunId> {
+        self.get().map(RunId)
+    }
+}
+
+/// The value of a column that is never null.
+pub fn present<T>(value: Result<Option<T>>) -> Result<T> {
+    value?.ok_or_else(|| StoreError("a stored value is missing".to_owned()))
+}
+
+/// Runs a query and reads each row.
+pub fn collect<T>(
+    connection: &Connection,
+    sql: &str,
+    params: impl rusqlite::Params,
+    mut read: impl FnMut(&mut Columns<'_>) -> Result<T>,
+) -> Result<Vec<T>> {
+    let mut statement = connection.prepare_cached(sql)?;
+    statement.query_and_then(params, |row| read(&mut Columns::of(row)))?.collect()
+}
+
+pub fn server(connection: &Connection) -> Result<ServerState> {
+    let sql = "SELECT paused, revision, file_revision, file_digest, trusted_clock FROM server";
+    let mut rows = collect(connection, sql, [], |row| {
+        Ok(ServerState {
+            paused: row.get()?,
+            revision: row.get()?,
+            file: Option::zip(row.get()?, row.get()?)
+                .map(|(revision, digest)| FileMark { revision, digest: Digest(digest) }),
+            trusted_clock: row.time()?,
+        })
+    })?;
+    present(Ok(rows.pop()))
+}
+
+pub const TASK: &str = "t.id, t.name, t.revision, t.changed_at, t.digest, t.kind, t.enabled, t.tags, t.search, t.definition";
+
+/// Reads [`TASK`], which must be the last columns.
+pub fn task(row: &mut Columns<'_>) -> Result<TaskRecord> {
+    Ok(TaskRecord {
+        id: row.get()?,
+        name: row.get()?,
+        revision: row.get()?,
+        changed_at: present(row.time())?,
+        definition: match row.get()? {
+            Some(digest) => Some(StoredDefinition {
+                digest: Digest(digest),
+                kind: row.get()?,
+                enabled: row.get()?,
+                tags: row.get()?,
+                search: row.get()?,
+                json: row.get()?,
+            }),
+            None => None,
+        },
+    })
+}
+
+pub const STATE: &str =
+    "s.version, s.paused, s.queued, s.queued_firings, s.running, s.succeeded, s.failed,
+    s.failures_in_a_row, s.prunable, s.last_run, s.timeline";
+
+pub fn state(row: &mut Columns<'_>) -> Result<TaskState> {
+    Ok(TaskState {
+        version: row.get()?,
+        paused: row.word()?,
+        queued: row.get()?,
+        queued_firings: row.get()?,
+        running: row.get()?,
+        succeeded: row.get()?,
+        failed: row.get()?,
+        failures_in_a_row: row.get()?,
+        prunable: row.get()?,
+        last_run: row.get::<Option<i64>>()?.map(RunId),
+        timeline: row.text()?.map(serde_json::from_str).transpose()?.unwrap_or_default(),
+    })
+}
+
+pub const RUN: &str = "r.id, t.name, r.state, r.reason, r.error, r.origin, r.created_at, r.scheduled_for,
+    r.started_at, r.finished_at, r.attempt, r.input, r.output, r.count, r.progress_done, r.progress_total,
+    r.stopping, r.stuck IS 1, t.digest IS NULL";
+
+pub fn run(row: &mut Columns<'_>) -> Result<Run> {
+    Ok(Run {
+        id: row.run_id()?,
+        task: row.get()?,
+        state: present(row.word())?,
+        reason: row.word()?,
+        error: row.get()?,
+        origin: present(row.word())?,
+        created_at: present(row.time())?,
+        scheduled_for: row.time()?,
+        started_at: row.time()?,
+        finished_at: row.time()?,
+        attempt: row.get()?,
+        input: row.json()?,
+        output: row.json()?,
+        count: row.get()?,
+        progress: Option::zip(row.get::<Option<i64>>()?, row.get::<Option<i64>>()?).map(
+            |(done, total)| Progress { done: done.cast_unsigned(), total: total.cast_unsigned() },
+        ),
+        stopping: row.word()?,
+        stuck: row.get()?,
+        task_removed: row.get()?,
+        attempts: None,
+    })
+}
