@@ -28,3 +28,19 @@ pub(super) fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::is_loopback;
+
+    #[test]
+    fn only_this_machine_counts_as_loopback() {
+        let check = |host| is_loopback(&format!("http://{host}").parse().unwrap());
+        assert!(["localhost", "127.0.0.2:1", "[::1]"].into_iter().all(check));
+        assert!(
+            !["localhost.example", "127.0.0.1.example", "localhost@example.com"]
+                .into_iter()
+                .any(check)
+        );
+    }
+}

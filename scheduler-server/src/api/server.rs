@@ -76,11 +76,7 @@ pub async fn watch_events(api: State) -> Response {
 }
 
 async fn set_paused(api: &Api, paused: bool) -> Result<Json<ServerStatus>> {
-    let set = move |core: &mut crate::engine::Core| {
-        core.set_paused(paused);
-        Ok(())
-    };
-    api.engine.call(set).await?;
+    api.engine.call(move |core| core.set_paused(paused)).await?;
     Ok(status(api))
 }
 

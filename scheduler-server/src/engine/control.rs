@@ -40,10 +40,11 @@ impl Core {
         Ok(CancelCounts { cancelled, stopping: running.len() as u64 })
     }
 
-    pub fn set_paused(&mut self, paused: bool) {
+    pub fn set_paused(&mut self, paused: bool) -> Result<(), Refusal> {
         if std::mem::replace(&mut self.server.paused, paused) != paused {
             self.announce(Event::Server);
         }
+        Ok(())
     }
 
     pub fn set_task_paused(&mut self, name: &str, paused: bool) -> Result<(), Refusal> {

@@ -1,1 +1,219 @@
+//! What every store must do. A new store gets a line in `for_every_store!`.
 
+use jiff::Timestamp;
+use scheduler_core::model::*;
+
+use super::*;
+
+macro_rules! for_every_store {
+    ($($test:ident),+ $(,)?) => {
+        mod embedded {
+            $(#[test]
+            fn $test() {
+                let folder = tempfile::tempdir().unwrap();
+                super::$test(crate::store::sqlite::open(&folder.path().join("db")).unwrap());
+            })+
+        }
+    };
+}
+
+for_every_store!(
+    nothing_shows_before_the_commit_or_after_a_rollback,
+    tasks_and_states_come_back_as_they_were_saved,
+    a_state_is_saved_only_over_the_version_before,
+    claims_are_oldest_first_and_never_repeat,
+    a_stale_attempt_changes_nothing,
+    pages_of_tasks_neither_skip_nor_repeat,
+    logs_are_cut_in_the_middle_and_shrunk_from_the_oldest,
+    a_removed_task_is_forgotten_only_without_runs,
+);
+
+const NOW: Timestamp = Timestamp::constant(1_800_000_000, 123_456_000);
+
+fn task(id: TaskId, name: &str) -> TaskRecord {
+    let definition =
+        StoredDefinition::new(&TaskDefinition::new(name, ["log", "noop"][id as usize % 2]));
+    TaskRecord { id, name: name.into(), revision: 7, changed_at: NOW, definition: Some(definition) }
+}
+
+fn with_runs(store: &mut Store, begins: fn() -> Beginning, count: i64) {
+    store.writer.save_tasks(&[task(1, "a")]).unwrap();
+    let run = |id| NewRun {
+        id: RunId(id),
+        task: 1,
+        origin: Origin::Api,
+        created_at: NOW,
+        scheduled_for: None,
+        input: None,
+        begins: begins(),
+    };
+    store.writer.insert_runs(&(1..=count).map(run).collect::<Vec<_>>()).unwrap();
+}
+
+fn attempt(run: i64, number: u32) -> AttemptId {
+    AttemptId { run: RunId(run), number }
+}
+
+fn first_page<P>() -> Page<P> {
+    Page { after: None, limit: 100 }
+}
+
+fn nothing_shows_before_the_commit_or_after_a_rollback(mut store: Store) {
+    with_runs(&mut store, || Beginning::Queued, 1);
+    assert!(store.reader.run(RunId(1)).unwrap().is_none());
+    store.writer.roll_back();
+    store.writer.commit().unwrap();
+    assert!(store.reader.task("a").unwrap().is_none());
+    with_runs(&mut store, || Beginning::Queued, 1);
+    store.writer.commit().unwrap();
+    assert_eq!(store.reader.run(RunId(1)).unwrap().unwrap().created_at, NOW);
+}
+
+fn tasks_and_states_come_back_as_they_were_saved(mut store: Store) {
+    let timeline = Timeline {
+        cursors: vec![Cursor { key: Digest(-5), anchor: Micros(1), through: Micros(2) }],
+        ran: vec![Span(Micros(3), Micros(4))],
+    };
+    let state = TaskState {
+        version: 1,
+        paused: Some(PausedBy::Failures),
+        timeline,
+        queued: 2,
+        queued_firings: 3,
+        running: 4,
+        succeeded: 5,
+        failed: 6,
+        failures_in_a_row: 7,
+        prunable: 8,
+        last_run: Some(RunId(9)),
+    };
+    let server = ServerState {
+        paused: true,
+        revision: 3,
+        file: Some(FileMark { revision: 2, digest: Digest(-1) }),
+        trusted_clock: Some(NOW),
+    };
+    let removed = TaskRecord { definition: None, ..task(2, "A") };
+    store.writer.save_tasks(&[task(1, "a"), removed.clone()]).unwrap();
+    store
+        .writer
+        .save_states(&[StateUpdate { task: 1, state: &state, next_run: Some(NOW) }])
+        .unwrap();
+    store.writer.save_server(&server).unwrap();
+    store.writer.commit().unwrap();
+
+    let mut loaded = Vec::new();
+    store
+        .writer
+        .load_tasks(&mut |task, state| {
+            loaded.push((task, state));
+            Ok(())
+        })
+        .unwrap();
+    loaded.sort_by_key(|(task, _)| task.id);
+    assert_eq!(loaded, [(task(1, "a"), state), (removed, TaskState::default())]);
+    assert_eq!(store.writer.server().unwrap(), server);
+    assert_eq!(store.reader.task("a").unwrap().unwrap().next_run, Some(NOW));
+    assert!(store.reader.task("A").unwrap().is_none());
+}
+
+fn a_state_is_saved_only_over_the_version_before(mut store: Store) {
+    store.writer.save_tasks(&[task(1, "a")]).unwrap();
+    let mut save = |version| {
+        let state = TaskState { version, ..TaskState::default() };
+        store.writer.save_states(&[StateUpdate { task: 1, state: &state, next_run: None }]).is_ok()
+    };
+    assert_eq!([save(1), save(1), save(3), save(2)], [true, false, false, true]);
+}
+
+fn claims_are_oldest_first_and_never_repeat(mut store: Store) {
+    with_runs(&mut store, || Beginning::Queued, 4);
+    store.writer.cancel_queued(Queued::Run(RunId(2)), "why", NOW).unwrap();
+    let mut claim = || {
+        store.writer.claim(1, 2, NOW).unwrap().iter().map(|claim| claim.attempt).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        [claim(), claim(), claim()],
+        [vec![attempt(1, 1), attempt(3, 1)], vec![attempt(4, 1)], vec![]]
+    );
+    assert_eq!(store.writer.running_attempts().unwrap().len(), 3);
+    assert_eq!(store.writer.cancel_queued(Queued::OfTask(1), "why", NOW).unwrap(), []);
+}
+
+fn a_stale_attempt_changes_nothing(mut store: Store) {
+    with_runs(&mut store, || Beginning::Running, 1);
+    let ending = |attempt| Ending {
+        attempt,
+        state: RunState::Succeeded,
+        reason: None,
+        error: None,
+        output: None,
+        started_at: None,
+        finished_at: NOW,
+    };
+    store.writer.mark_stopping(&[(attempt(1, 2), Stop::Cancel)]).unwrap();
+    store.writer.report(&[report(attempt(1, 2), 1, 0..0)]).unwrap();
+    assert!(store.writer.end_attempts(&[ending(attempt(1, 2))]).is_err());
+    assert_eq!(store.writer.running_attempts().unwrap()[0].stopping, None);
+    store.writer.end_attempts(&[ending(attempt(1, 1))]).unwrap();
+    assert!(store.writer.end_attempts(&[ending(attempt(1, 1))]).is_err());
+    store.writer.commit().unwrap();
+    assert_eq!(store.reader.log(RunId(1), first_page()).unwrap().unwrap().lines, []);
+}
+
+fn pages_of_tasks_neither_skip_nor_repeat(mut store: Store) {
+    let tasks: Vec<_> =
+        (1..).zip(["b", "A", "c", "a", "B"]).map(|(id, name)| task(id, name)).collect();
+    store.writer.save_tasks(&tasks).unwrap();
+    store.writer.commit().unwrap();
+    let list = |sort, order| {
+        let query = TaskQuery { sort: Some(sort), order: Some(order), ..TaskQuery::default() };
+        let (mut names, mut after) = (String::new(), None);
+        loop {
+            let (page, total) = store.reader.tasks(&query, Page { after, limit: 2 }).unwrap();
+            assert_eq!(total, 5);
+            names.extend(page.items.into_iter().map(|task| task.definition.name));
+            after = page.next;
+            if after.is_none() {
+                return names;
+            }
+        }
+    };
+    assert_eq!(list(TaskSort::Name, Order::Ascending), "AaBbc");
+    assert_eq!(list(TaskSort::Name, Order::Descending), "cbBaA");
+    assert_eq!(list(TaskSort::Kind, Order::Descending), "cbBaA");
+    assert_eq!(list(TaskSort::NextRun, Order::Ascending), "AaBbc");
+}
+
+fn report(attempt: AttemptId, number: u64, cut: std::ops::Range<u64>) -> Report {
+    let line = LogLine { number, at: NOW, stream: Stream::Stdout, text: "x".repeat(1000) };
+    let log =
+        LogUpdate { chunks: vec![LogChunk { lines: vec![line], end_offset: number * 1000 }], cut };
+    Report { attempt, progress: None, stopping: None, stuck: false, log }
+}
+
+fn logs_are_cut_in_the_middle_and_shrunk_from_the_oldest(mut store: Store) {
+    with_runs(&mut store, || Beginning::Running, 1);
+    let reports: Vec<_> = (1..=5).map(|number| report(attempt(1, 1), number, 2000..4000)).collect();
+    store.writer.report(&reports).unwrap();
+    let stored = |store: &mut Store| {
+        store.writer.commit().unwrap();
+        let log = store.reader.log(RunId(1), first_page()).unwrap().unwrap();
+        (log.lines.iter().map(|line| line.number).collect::<Vec<_>>(), log.written)
+    };
+    assert_eq!(stored(&mut store), (vec![1, 4, 5], 5));
+    assert!(store.writer.shrink_logs(1500, 1).unwrap());
+    assert!(!store.writer.shrink_logs(1500, 1 << 20).unwrap());
+    assert_eq!(stored(&mut store), (vec![5], 5));
+    store.writer.delete_runs(&[RunId(1)]).unwrap();
+    assert!(!store.writer.shrink_logs(0, 0).unwrap());
+}
+
+fn a_removed_task_is_forgotten_only_without_runs(mut store: Store) {
+    with_runs(&mut store, || Beginning::Queued, 1);
+    let removed = |id, name| TaskRecord { definition: None, ..task(id, name) };
+    store.writer.save_tasks(&[removed(1, "a"), removed(2, "b"), task(3, "c")]).unwrap();
+    assert_eq!(store.writer.forget_tasks(&[1, 2, 3]).unwrap(), [2]);
+    store.writer.move_runs(1, 3).unwrap();
+    assert_eq!(store.writer.forget_tasks(&[1]).unwrap(), [1]);
+}

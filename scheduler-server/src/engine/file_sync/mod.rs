@@ -133,7 +133,8 @@ impl FileSync {
             Ok(None) => OnDisk::Missing,
             Ok(Some(bytes)) => match Digest::of(&bytes) {
                 digest if Some(digest) == merged => OnDisk::Merged(digest),
-                digest if matches!(self.on_disk, OnDisk::Unusable(_, Some(known)) if known == digest) => {
+                digest if matches!(self.on_disk, OnDisk::Unusable(_, Some(known)) if known == digest) =>
+                {
                     return;
                 }
                 digest => self.merge(&bytes, digest),
