@@ -16,3 +16,13 @@ pub mod time;
 pub use anyhow::{Error, Result, anyhow, bail};
 pub use input::Invalid;
 pub use task::{Context, Kinds, Task};
+
+/// Gives rustls its cryptography, unless the program has already chosen one.
+#[cfg(feature = "tls")]
+#[expect(
+    deprecated,
+    reason = "the provider with post-quantum key exchange puts keepalive over 4 MB"
+)]
+pub fn prepare_tls() {
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}

@@ -1,19 +1,5 @@
-//! The scheduler's server, as a library.
-//!
-//! To serve your own kinds of task beside the built-in ones:
-//!
-//! ```no_run
-//! # use scheduler_core::{Context, Result, Task};
-//! # #[derive(serde::Deserialize, schemars::JsonSchema)]
-//! # struct Greet {}
-//! # impl Task for Greet {
-//! #     const KIND: &'static str = "greet";
-//! #     async fn execute(self, _: &Context) -> Result<()> { Ok(()) }
-//! # }
-//! fn main() -> std::process::ExitCode {
-//!     scheduler_server::main(scheduler_server::built_in().with::<Greet>())
-//! }
-//! ```
+//! The scheduler's server, as a library: [`main`] is the whole program, and [`Server`] runs
+//! inside another. [`built_in`] gives the kinds, to which you can add your own.
 
 mod api;
 mod cli;
@@ -30,3 +16,7 @@ pub use clock::{Clock, SystemClock};
 pub use kinds::built_in;
 pub use server::Server;
 pub use settings::Settings;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/own-tasks.md")]
+struct TheGuideCompiles;

@@ -49,6 +49,7 @@ pub struct Server {
 impl Server {
     /// Opens the data folder, closes what a crash left, and starts to fire tasks and to serve.
     pub async fn start(settings: Settings, kinds: Kinds, clock: Arc<dyn Clock>) -> Result<Self> {
+        scheduler_core::prepare_tls();
         let data = DataDir::open(&settings.data_dir)?;
         let token = settings.admin_token.clone().map_or_else(|| data.admin_token(), Ok)?;
         let tls = tls(&settings).await?;

@@ -42,6 +42,7 @@ pub struct Client {
 
 impl Client {
     pub fn new(base: Url, token: Option<String>) -> Result<Self> {
+        crate::prepare_tls();
         // A redirect would turn a POST into a GET, or drop the token without a word.
         let mut http = reqwest::Client::builder()
             .redirect(redirect::Policy::none())

@@ -9,6 +9,8 @@ mod file;
 mod harness;
 mod http;
 mod openapi;
+#[cfg(target_os = "linux")]
+mod outside;
 mod settings;
 #[cfg(unix)]
 mod shutdown;
