@@ -146,8 +146,18 @@ async fn many_tasks() {
         .await;
     let folder = server.kill();
     let server = time("start-up", async { folder.start() }).await;
-    queries(&server, &["tasks", "tasks?search=9999", "tasks?sort=next_run", "tasks?state=failing"])
-        .await;
+    queries(
+        &server,
+        &[
+            "tasks",
+            "tasks?search=9999",
+            "tasks?sort=next_run",
+            "tasks?state=failing",
+            "tasks?offset=99900",
+            "tasks?offset=99900&sort=next_run",
+        ],
+    )
+    .await;
     let edited = server.folder.read("schedules.json").replace("task 99999", "by hand");
     std::fs::write(server.folder.path("schedules.json"), edited).unwrap();
     time("hand edit", server.until(async |server| server.client.get_task("by hand").await.ok()))
@@ -181,6 +191,8 @@ async fn many_runs() {
             "runs?state=succeeded",
             "runs?search=nothing",
             long_ago,
+            "outcomes",
+            "timeline?limit=30",
         ],
     )
     .await;

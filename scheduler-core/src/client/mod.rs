@@ -7,9 +7,12 @@ use eventsource_stream::Eventsource;
 use futures_util::{Stream, StreamExt, future::ready};
 pub use reqwest::Url;
 use reqwest::{Method, RequestBuilder, Response, header::IF_MATCH, redirect};
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 
-pub use self::{error::ClientError, token::find_token};
+pub use self::{
+    error::ClientError,
+    token::{find_token, local_token},
+};
 use crate::{model::*, time::Duration};
 
 /// Where a server listens unless it is told otherwise.
@@ -62,10 +65,16 @@ impl Client {
     }
 
     pub async fn get_task(&self, name: &str) -> Result<TaskView> {
+        self.get_task_as(name).await
+    }
+
+    /// As a `serde_json::Value`, a task keeps the fields that a newer server may have.
+    pub async fn get_task_as<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
         json(self.request(Method::GET, &["tasks", name])).await
     }
 
-    pub async fn add_task(&self, task: &TaskDefinition) -> Result<TaskView> {
+    /// Here and below, a task is a [`TaskDefinition`] or the same as plain JSON.
+    pub async fn add_task(&self, task: &impl Serialize) -> Result<TaskView> {
         json(self.request(Method::POST, &["tasks"]).json(task)).await
     }
 
@@ -73,7 +82,7 @@ impl Client {
     pub async fn update_task(
         &self,
         name: &str,
-        task: &TaskDefinition,
+        task: &impl Serialize,
         etag: Option<&str>,
     ) -> Result<TaskView> {
         let mut request = self.request(Method::PUT, &["tasks", name]).json(task);
@@ -124,6 +133,18 @@ impl Client {
         json(self.request(Method::GET, &["status"])).await
     }
 
+    pub async fn get_outcomes(&self, query: &OutcomeQuery) -> Result<Outcomes> {
+        json(self.request(Method::GET, &["outcomes"]).query(query)).await
+    }
+
+    pub async fn get_timeline(&self, query: &TimelineQuery) -> Result<Timeline> {
+        json(self.request(Method::GET, &["timeline"]).query(query)).await
+    }
+
+    pub async fn get_tags(&self) -> Result<TagList> {
+        json(self.request(Method::GET, &["tags"])).await
+    }
+
     pub async fn get_available_tasks(&self) -> Result<KindList> {
         json(self.request(Method::GET, &["kinds"])).await
     }
@@ -168,7 +189,7 @@ impl Client {
 
     pub async fn preview_schedule(
         &self,
-        task: &TaskDefinition,
+        task: &impl Serialize,
         query: &PreviewQuery,
     ) -> Result<Preview> {
         json(self.request(Method::POST, &["preview"]).query(query).json(task)).await

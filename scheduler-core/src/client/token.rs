@@ -1,6 +1,6 @@
 //! Where clients find their token.
 
-use std::{io, net::IpAddr, path::Path};
+use std::{fmt::Display, io, net::IpAddr, path::Path};
 
 use reqwest::Url;
 
@@ -8,19 +8,26 @@ use crate::input::read_text;
 
 const LOCAL_TOKEN_FILE: &str = "data/admin.token";
 
-/// The token for the server at `url`: from `file`, else `SCHEDULER_TOKEN`, else, for a server on
-/// this machine and no other, `./data/admin.token`.
+/// The token for the server at `url`: from `file`, else `SCHEDULER_TOKEN`, else [`local_token`].
 pub fn find_token(url: &Url, file: Option<&Path>) -> io::Result<Option<String>> {
     let given = std::env::var("SCHEDULER_TOKEN").ok().filter(|token| !token.trim().is_empty());
-    let (source, token) = match (file, given) {
-        (Some(file), _) => (file.display().to_string(), read_text(file)),
-        (None, Some(token)) => ("SCHEDULER_TOKEN".to_owned(), Ok(token)),
-        (None, None) => match is_loopback(url).then(|| read_text(Path::new(LOCAL_TOKEN_FILE))) {
-            Some(Ok(token)) => (LOCAL_TOKEN_FILE.to_owned(), Ok(token)),
-            _ => return Ok(None),
-        },
-    };
-    let token = token.and_then(|text| crate::input::token(&text).map_err(io::Error::other));
+    match (file, given) {
+        (Some(file), _) => checked(file.display(), read_text(file)),
+        (None, Some(token)) => checked("SCHEDULER_TOKEN", Ok(token)),
+        (None, None) => local_token(url),
+    }
+}
+
+/// The token in `./data/admin.token`, for a server on this machine and no other.
+pub fn local_token(url: &Url) -> io::Result<Option<String>> {
+    match is_loopback(url).then(|| read_text(Path::new(LOCAL_TOKEN_FILE))) {
+        Some(Ok(text)) => checked(LOCAL_TOKEN_FILE, Ok(text)),
+        _ => Ok(None),
+    }
+}
+
+fn checked(source: impl Display, text: io::Result<String>) -> io::Result<Option<String>> {
+    let token = text.and_then(|text| crate::input::token(&text).map_err(io::Error::other));
     token.map(Some).map_err(|error| io::Error::other(format!("{source}: {error}")))
 }
 

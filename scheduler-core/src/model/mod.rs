@@ -1,5 +1,6 @@
 //! The shapes that the REST API and `schedules.json` speak.
 
+mod charts;
 mod definition;
 mod event;
 pub mod limits;
@@ -11,6 +12,7 @@ mod server;
 mod status;
 mod trigger;
 
+pub use charts::*;
 pub use definition::*;
 pub use event::*;
 pub use log::*;

@@ -34,6 +34,31 @@ queries! {
         pub limit: Option<u32>,
         /// The `next_cursor` of the page before.
         pub cursor: Option<String>,
+        /// Leave out this many tasks first, to jump into a long list.
+        pub offset: Option<u32>,
+    }
+
+    pub struct OutcomeQuery {
+        /// The start of the first step, rounded down to a minute. By default the last step holds the present.
+        pub since: Option<Timestamp>,
+        /// Whole minutes; 1h by default.
+        pub step: Option<Duration>,
+        /// From 1 to 1,000 steps; 24 by default.
+        pub count: Option<u32>,
+    }
+
+    pub struct TimelineQuery {
+        /// Twelve hours ago by default.
+        pub since: Option<Timestamp>,
+        /// A day after `since` by default.
+        pub until: Option<Timestamp>,
+        /// How finely to divide that time: from 1 to 1,000; 200 by default.
+        pub slots: Option<u32>,
+        /// As for the list of tasks.
+        pub search: Option<String>,
+        pub offset: Option<u32>,
+        /// From 1 to 100 tasks; 50 by default.
+        pub limit: Option<u32>,
     }
 
     pub struct RunQuery {
@@ -96,6 +121,8 @@ keywords! {
         Failing = "failing",
         Running = "running",
         Queued = "queued",
+        /// It has a next run.
+        Scheduled = "scheduled",
     }
 }
 

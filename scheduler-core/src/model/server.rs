@@ -42,6 +42,8 @@ pub struct ServerStatus {
     /// Why work cannot be committed, if it cannot.
     pub unwell: Option<String>,
     pub tasks: u64,
+    /// The tasks whose latest finished run failed.
+    pub failing: u64,
     #[serde(flatten)]
     pub activity: Activity,
     pub file: FileStatus,

@@ -30,6 +30,8 @@ pub struct TaskStatus {
     pub succeeded: u64,
     pub failed: u64,
     pub failures_in_a_row: u32,
+    /// How its latest runs ended, oldest first: up to 16, skipped records included.
+    pub recent: Vec<RunState>,
     /// The ETag of the definition, for `If-Match`.
     pub etag: String,
 }

@@ -73,8 +73,7 @@ impl<S: Sync> FromRequestParts<S> for Wait {
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
         let Query(WaitQuery { wait }) = Query::from_request_parts(parts, state).await?;
         let too_long = format!("longer than the limit of {}", limits::WAIT);
-        Invalid::unless(wait <= Some(limits::WAIT), "wait", too_long)
-            .map_err(ApiError::bad_request)?;
+        require(wait <= Some(limits::WAIT), "wait", too_long)?;
         Ok(Self(wait))
     }
 }
@@ -107,8 +106,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Id {
 /// A count from 1 to the limit of a page.
 pub fn count(field: &str, count: u32) -> Result<usize> {
     let out_of_range = format!("must be from 1 to {}", limits::PAGE);
-    Invalid::unless((1..=limits::PAGE).contains(&count), field, out_of_range)
-        .map_err(ApiError::bad_request)?;
+    require((1..=limits::PAGE).contains(&count), field, out_of_range)?;
     Ok(count as usize)
 }
 
@@ -126,5 +124,10 @@ pub fn page<P>(
 pub fn check_search(search: Option<&str>) -> Result<()> {
     let too_long = format!("longer than the limit of {} characters", limits::SEARCH_CHARS);
     let fits = search.unwrap_or_default().chars().count() <= limits::SEARCH_CHARS;
-    Invalid::unless(fits, "search", too_long).map_err(ApiError::bad_request)
+    require(fits, "search", too_long)
+}
+
+/// Refuses a query parameter for `cause` unless `holds`.
+pub fn require(holds: bool, field: &str, cause: impl std::fmt::Display) -> Result<()> {
+    Invalid::unless(holds, field, cause).map_err(ApiError::bad_request)
 }

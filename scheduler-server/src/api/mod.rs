@@ -2,6 +2,7 @@
 //! together.
 
 mod auth;
+mod charts;
 mod extract;
 mod logs;
 mod problem;
@@ -98,6 +99,9 @@ impl Api {
             .routes(routes!(logs::get_run_log))
             .routes(routes!(schedules::preview_schedule))
             .routes(routes!(schedules::get_available_tasks))
+            .routes(routes!(charts::get_outcomes))
+            .routes(routes!(charts::get_timeline))
+            .routes(routes!(charts::get_tags))
             .routes(routes!(server::get_status))
             .routes(routes!(server::pause))
             .routes(routes!(server::resume))

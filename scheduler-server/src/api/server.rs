@@ -89,6 +89,7 @@ fn status(api: &Api) -> Json<ServerStatus> {
         paused: vitals.server.paused,
         unwell: vitals.unwell,
         tasks: vitals.tasks,
+        failing: vitals.failing,
         activity: vitals.activity,
         file: vitals.file,
     })

@@ -154,7 +154,7 @@ async fn answer(api: &Api, name: String) -> Result<Response> {
 }
 
 fn view(report: TaskReport) -> TaskView {
-    let TaskReport { definition, digest, state, next_run, last_run } = report;
+    let TaskReport { definition, digest, state, next_run, last_run, .. } = report;
     let schedule = definition.schedule();
     let status = TaskStatus {
         schedule: schedule.map_or_else(|fault| fault.to_string(), |schedule| schedule.describe()),
@@ -167,6 +167,7 @@ fn view(report: TaskReport) -> TaskView {
         succeeded: state.succeeded,
         failed: state.failed,
         failures_in_a_row: state.failures_in_a_row,
+        recent: state.recent.states(),
         etag: format!("\"{digest}\""),
     };
     TaskView { definition, status }

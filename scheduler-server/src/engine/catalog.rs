@@ -85,6 +85,7 @@ impl Entry {
             waits_for: self.active_plan().filter(has_room).map(|plan| (plan.pool(), self.ticket)),
             queued: self.state.queued,
             defined: self.plan.is_some(),
+            failing: self.plan.is_some() && self.state.failures_in_a_row > 0,
         }
     }
 }
@@ -96,6 +97,7 @@ struct Keys {
     waits_for: Option<(Pool, u64)>,
     queued: u64,
     defined: bool,
+    failing: bool,
 }
 
 #[derive(Default)]
@@ -108,6 +110,7 @@ pub struct Catalog {
     tickets: u64,
     pub queued: u64,
     pub defined: u64,
+    pub failing: u64,
     /// The entries changed since the last commit, as they were then.
     undo: BTreeMap<TaskId, Option<Box<Entry>>>,
 }
@@ -224,6 +227,7 @@ impl Catalog {
             }
         }
         self.queued = self.queued + after.queued - before.queued;
+        self.failing = self.failing + u64::from(after.failing) - u64::from(before.failing);
         self.defined = self.defined + u64::from(after.defined) - u64::from(before.defined);
     }
 }

@@ -221,6 +221,7 @@ impl Core {
                 busy: running > 0 || (waiting && self.is_open()),
             },
             tasks: self.catalog.defined,
+            failing: self.catalog.failing,
             executing: self.attempts.executing(),
             unwell: self
                 .unwell

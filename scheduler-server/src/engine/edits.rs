@@ -14,7 +14,9 @@ use super::{
     decide::cursors::{self, Triggers},
     plan::{Checked, Plan},
 };
-use crate::store::{self, Digest, FileMark, StoredDefinition, TaskId, TaskRecord, TaskState};
+use crate::store::{
+    self, Digest, FileMark, Recent, StoredDefinition, TaskId, TaskRecord, TaskState,
+};
 
 /// What a hand edit does to one name.
 pub struct FileChange {
@@ -68,6 +70,7 @@ impl Core {
         // A later task of this name is a new one, which shares only the history.
         self.catalog.update(id, |entry| {
             let state = &mut entry.state;
+            state.recent = Recent::default();
             (
                 state.paused,
                 state.last_run,

@@ -128,7 +128,10 @@ impl Core {
             input: None,
             begins: Beginning::Skipped { reason, count, why: why.to_owned() },
         });
-        self.catalog.update(task, |entry| entry.state.prunable += 1);
+        self.catalog.update(task, |entry| {
+            entry.state.prunable += 1;
+            entry.state.recent.push(RunState::Skipped);
+        });
         self.watch_history(task);
         self.announce_run(task, id, RunState::Skipped, Some(reason));
         id

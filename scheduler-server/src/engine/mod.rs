@@ -34,7 +34,7 @@ use scheduler_core::{
 use tokio::sync::{broadcast, oneshot, watch};
 
 use self::executor::{Executor, Finished, Host};
-pub use self::{core::Core, plan::Checker};
+pub use self::{core::Core, decide::cursors::Triggers, plan::Checker};
 use crate::{
     clock::Clock,
     store::{ServerState, StoreError, Writer},
@@ -99,6 +99,7 @@ pub struct Vitals {
     pub server: ServerState,
     pub activity: Activity,
     pub tasks: u64,
+    pub failing: u64,
     /// Attempts whose code has neither returned nor been dropped.
     pub executing: usize,
     pub unwell: Option<String>,

@@ -59,7 +59,7 @@ impl Core {
 
     pub(super) fn prune(&mut self, monotonic: Duration) -> store::Result<()> {
         if std::mem::take(&mut self.retention.check_is_due) && self.retention.to_visit.is_empty() {
-            self.plan_visits(monotonic);
+            self.plan_visits(monotonic)?;
         }
         if self.retention.logs_may_be_over {
             let cap = self.config.log_bytes;
@@ -75,11 +75,11 @@ impl Core {
         Ok(())
     }
 
-    fn plan_visits(&mut self, monotonic: Duration) {
+    fn plan_visits(&mut self, monotonic: Duration) -> store::Result<()> {
         let age = self.config.history_age;
         self.retention.to_visit = std::mem::take(&mut self.retention.overfull);
         if self.retention.swept_at.is_some_and(|at| monotonic < at + SWEEP_PERIOD.min(age / 20)) {
-            return;
+            return Ok(());
         }
         self.retention.swept_at = Some(monotonic);
         self.retention.logs_may_be_over = true;
@@ -90,6 +90,8 @@ impl Core {
             .filter(|(_, entry)| self.is_expired(entry) || entry.state.prunable > ALWAYS_KEPT);
         let visits: Vec<_> = may_shrink.map(|(task, _)| (task, RunId(0))).collect();
         self.retention.to_visit.extend(visits);
+        let cutoff = self.cutoff();
+        self.store()?.forget_outcomes(cutoff)
     }
 
     /// Prunes a part of a task's history, and returns where to go on if that was not the last.

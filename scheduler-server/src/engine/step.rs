@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use scheduler_core::model::{Event, Reason, RunId, RunState, Stop, TaskChange};
+use scheduler_core::model::{Event, OutcomeCounts, Reason, RunId, RunState, Stop, TaskChange};
 
 use super::{
     Core, Refusal,
@@ -25,6 +25,7 @@ const LOG_BUDGET: u64 = 256 << 10;
 pub struct Step {
     /// Gathered into one batch.
     pub new_runs: Vec<NewRun>,
+    outcomes: OutcomeCounts,
     pub saves_server: bool,
     pub log_budget: u64,
     pub claimed: usize,
@@ -99,6 +100,9 @@ impl Core {
             };
             self.writer.save_states(&changed.into_iter().map(update).collect::<Vec<_>>())?;
         }
+        if self.step.outcomes != OutcomeCounts::default() {
+            self.writer.add_outcomes(self.now, self.step.outcomes)?;
+        }
         if self.step.saves_server || self.server != self.step.server {
             self.writer.save_server(&self.server)?;
         }
@@ -165,6 +169,7 @@ impl Core {
         self.last_run
     }
 
+    /// Tells of a run's new state, and counts it if that is its end.
     pub(super) fn announce_run(
         &mut self,
         task: TaskId,
@@ -172,6 +177,7 @@ impl Core {
         state: RunState,
         reason: Option<Reason>,
     ) {
+        self.step.outcomes.add(state);
         self.announce(Event::Run { id, task: self.catalog[task].name.clone(), state, reason });
     }
 

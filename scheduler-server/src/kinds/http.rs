@@ -22,6 +22,7 @@ const TEXT_BYTES: usize = 2 << 10;
 #[derive(Deserialize, JsonSchema)]
 pub struct Http {
     /// The http:// or https:// address to call.
+    #[schemars(title = "URL")]
     url: String,
     /// GET by default, or POST if there is something to send.
     method: Option<String>,
@@ -32,8 +33,10 @@ pub struct Http {
     #[schemars(extend("format" = "multiline"))]
     body: Option<String>,
     /// JSON to send. With neither this nor `body`, the run's input is sent.
+    #[schemars(title = "Or JSON")]
     json: Option<Value>,
     /// The status codes that mean success. Any from 200 to 299 by default.
+    #[schemars(title = "Expected status")]
     expect_status: Option<Statuses>,
     /// The limit for the whole exchange. By default the task's `abort_after`, or else 5 minutes.
     timeout: Option<Duration>,

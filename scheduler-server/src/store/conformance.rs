@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use scheduler_core::model::*;
 
-use super::*;
+use super::{Timeline, *};
 
 macro_rules! for_every_store {
     ($($test:ident),+ $(,)?) => {
@@ -86,6 +86,7 @@ fn tasks_and_states_come_back_as_they_were_saved(mut store: Store) {
         failures_in_a_row: 7,
         prunable: 8,
         last_run: Some(RunId(9)),
+        recent: Recent(10),
     };
     let server = ServerState {
         paused: true,

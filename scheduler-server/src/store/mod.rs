@@ -8,10 +8,12 @@ pub mod file;
 mod records;
 pub mod sqlite;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use jiff::Timestamp;
-use scheduler_core::model::{LogLine, Run, RunId, RunQuery, RunState, Stop, TaskQuery};
+use scheduler_core::model::{
+    LogLine, Mark, OutcomeCounts, Run, RunId, RunQuery, RunState, Stop, TaskQuery,
+};
 
 pub use self::records::*;
 
@@ -64,6 +66,10 @@ pub trait Writer: Send {
     /// Fails if an attempt is not its run's running one.
     fn end_attempts(&mut self, endings: &[Ending]) -> Result<()>;
 
+    /// Adds to the counts of the minute that holds `at`.
+    fn add_outcomes(&mut self, at: Timestamp, counts: OutcomeCounts) -> Result<()>;
+    fn forget_outcomes(&mut self, before: Timestamp) -> Result<()>;
+
     /// Gives the runs of one task to another.
     fn move_runs(&mut self, from: TaskId, to: TaskId) -> Result<()>;
     /// A task's runs after `after`, oldest first.
@@ -90,6 +96,12 @@ pub trait Reader: Send + Sync {
     fn runs(&self, query: &RunQuery, page: Page<RunId>) -> Result<Paged<Run, RunId>>;
     /// The stored lines of a run's log; `None` if there is no such run.
     fn log(&self, id: RunId, page: Page<u64>) -> Result<Option<StoredLog>>;
+    /// The counts of `count` steps of `step` minutes each, from the minute that holds `since`.
+    fn outcomes(&self, since: Timestamp, step: i64, count: usize) -> Result<Vec<OutcomeCounts>>;
+    /// A task's runs that touch `period`, gathered by state into slots of `slot` microseconds.
+    fn marks(&self, task: TaskId, period: Range<Timestamp>, slot: i64) -> Result<Vec<Mark>>;
+    /// Each tag, with the number of its tasks.
+    fn tags(&self) -> Result<BTreeMap<String, u64>>;
 }
 
 /// Which part of a list to read.

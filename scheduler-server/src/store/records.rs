@@ -109,6 +109,32 @@ pub struct TaskState {
     /// Ended runs that pruning may delete.
     pub prunable: u64,
     pub last_run: Option<RunId>,
+    pub recent: Recent,
+}
+
+/// How a task's latest 16 runs ended, in four bits each, the latest lowest.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Recent(pub i64);
+
+impl Recent {
+    /// Each is stored as its place here, counted from 1.
+    const CODES: [RunState; 4] =
+        [RunState::Succeeded, RunState::Failed, RunState::Cancelled, RunState::Skipped];
+
+    pub fn push(&mut self, ended: RunState) {
+        if let Some(place) = Self::CODES.iter().position(|state| *state == ended) {
+            self.0 = self.0 << 4 | (place as i64 + 1);
+        }
+    }
+
+    /// Oldest first.
+    pub fn states(self) -> Vec<RunState> {
+        let code = |age: i64| (self.0 >> (4 * age) & 15) as usize;
+        (0..16)
+            .rev()
+            .filter_map(|age| Self::CODES.get(code(age).checked_sub(1)?).copied())
+            .collect()
+    }
 }
 
 /// How far a task's triggers have come.
@@ -161,6 +187,7 @@ pub struct StateUpdate<'a> {
 /// A task as the API shows it.
 #[derive(Debug)]
 pub struct TaskReport {
+    pub id: TaskId,
     pub definition: TaskDefinition,
     pub digest: Digest,
     pub state: TaskState,
@@ -292,4 +319,9 @@ pub struct PastRun {
 pub fn first_run_id_at(instant: Timestamp) -> RunId {
     const LAST_MILLISECOND: i64 = 1 << 42;
     RunId(instant.as_millisecond().clamp(0, LAST_MILLISECOND) << 20)
+}
+
+/// The minutes since 1970, by which outcomes are counted.
+pub fn minute_of(instant: Timestamp) -> i64 {
+    instant.as_microsecond().div_euclid(60_000_000)
 }

@@ -255,6 +255,37 @@ async fn bad_input_gets_a_problem_that_names_the_field_and_changes_nothing() {
 }
 
 #[tokio::test]
+async fn summaries_count_outcomes_and_lay_out_past_and_coming_runs() {
+    let server = Server::start();
+    let hourly = json!([{"type": "interval", "every": "1h"}]);
+    let added = server.add(json!({"name": "a", "tags": ["X", "y", "x"], "triggers": hourly})).await;
+    let missing = json!({"program": "no-such-program"});
+    server.add(json!({"name": "b", "tags": ["y"], "kind": "command", "params": missing})).await;
+    for name in ["a", "a", "b"] {
+        server.ended(server.start_run(name, json!(null)).await).await;
+    }
+
+    assert_eq!(server.client.get_status().await.unwrap().failing, 1);
+    assert_eq!(server.client.get_task("a").await.unwrap().status.recent, [RunState::Succeeded; 2]);
+    let tags = json!({"tags": [{"name": "x", "tasks": 1}, {"name": "y", "tasks": 2}]});
+    assert_eq!(server.call("GET /api/tags", "").await.1, tags);
+    assert_eq!(server.call("GET /api/tasks?offset=1", "").await.1["tasks"][0]["name"], "b");
+    let buckets = server.client.get_outcomes(&OutcomeQuery::default()).await.unwrap().buckets;
+    let total = |state| buckets.iter().map(|bucket| bucket.counts.of(state)).sum::<u64>();
+    assert_eq!((buckets.len(), total(RunState::Succeeded), total(RunState::Failed)), (24, 2, 1));
+
+    let query = TimelineQuery { slots: Some(1), ..TimelineQuery::default() };
+    let marks = &server.client.get_timeline(&query).await.unwrap().lanes[0].past;
+    assert_eq!((marks.len(), marks[0].state, marks[0].count), (1, RunState::Succeeded, 2));
+    let lanes = server.client.get_timeline(&TimelineQuery::default()).await.unwrap().lanes;
+    assert_eq!(
+        (lanes[0].coming.len(), lanes[0].coming.first()),
+        (12, added.status.next_run.as_ref())
+    );
+    assert_eq!((lanes[1].past[0].state, lanes[1].coming.len()), (RunState::Failed, 0));
+}
+
+#[tokio::test]
 async fn input_keeps_every_digit() {
     let server = Server::start();
     server.add(json!({})).await;

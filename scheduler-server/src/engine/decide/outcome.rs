@@ -91,6 +91,7 @@ pub fn count(
 ) {
     task.running -= 1;
     task.last_run = Some(run);
+    task.recent.push(ended);
     task.prunable += u64::from(is_prunable(ended, has_input));
     if ended == RunState::Succeeded {
         task.succeeded += 1;

@@ -27,23 +27,27 @@ const LINGER: Duration = Duration::from_secs(1);
 /// Runs a program, or a line in the system's shell.
 #[derive(Deserialize, JsonSchema)]
 pub struct Command {
-    /// A path, or a name to look up in PATH. Give this or `shell`.
+    /// A path, or a name to look up in PATH.
     program: Option<String>,
     /// The program's arguments, each passed exactly as it is.
     #[serde(default)]
+    #[schemars(title = "Arguments")]
     args: Vec<String>,
-    /// A command line for /bin/sh, or for cmd.exe on Windows.
-    #[schemars(extend("format" = "multiline"))]
+    /// Instead of a program: a command line for /bin/sh, or for cmd.exe on Windows.
+    #[schemars(title = "Or a shell line", extend("format" = "multiline"))]
     shell: Option<String>,
     /// The working folder. The server's by default.
+    #[schemars(title = "Start in")]
     cwd: Option<String>,
     /// Variables to add to the environment.
     #[serde(default)]
+    #[schemars(title = "Environment")]
     env: BTreeMap<String, String>,
     /// Text for the standard input.
-    #[schemars(extend("format" = "multiline"))]
+    #[schemars(title = "Standard input", extend("format" = "multiline"))]
     stdin: Option<String>,
     /// The Unix account to run as. The server must be root to become another.
+    #[schemars(title = "Run as")]
     user: Option<String>,
 }
 

@@ -41,6 +41,7 @@ CREATE TABLE task_states (
     prunable          INTEGER NOT NULL DEFAULT 0,
     last_run          INTEGER,
     next_run          INTEGER,
+    recent            INTEGER NOT NULL DEFAULT 0,
     timeline          TEXT
 );
 
@@ -70,6 +71,15 @@ CREATE INDEX runs_by_task ON runs (task_id);
 -- Partial, so that a run that succeeds leaves nothing behind in them.
 CREATE INDEX runs_queued ON runs (task_id) WHERE state = 'queued';
 CREATE INDEX runs_by_state ON runs (state) WHERE state <> 'queued' AND state <> 'succeeded';
+
+-- How many runs ended in each minute since 1970, so that a chart reads no run.
+CREATE TABLE outcomes (
+    minute    INTEGER PRIMARY KEY,
+    succeeded INTEGER NOT NULL,
+    failed    INTEGER NOT NULL,
+    cancelled INTEGER NOT NULL,
+    skipped   INTEGER NOT NULL
+);
 
 -- Lines in chunks, as JSON: [[time, stream, text], ...].
 CREATE TABLE logs (

@@ -44,6 +44,7 @@ pub fn task_filter(query: &TaskQuery) -> Filter {
             TaskFilter::Paused => "s.paused IS NOT NULL",
             TaskFilter::Failing => "s.failures_in_a_row > 0",
             TaskFilter::Running => "s.running > 0",
+            TaskFilter::Scheduled => "s.next_run IS NOT NULL",
             TaskFilter::Queued => "s.queued > 0",
         };
         filter.and(condition, []);

@@ -1,9 +1,17 @@
-use std::path::{Path, PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+    path::{Path, PathBuf},
+};
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use rusqlite::{Connection, OpenFlags, params, types::Value};
 use scheduler_core::{
-    model::{LastRun, LogLine, Order, Run, RunId, RunQuery, RunState, Stream, TaskQuery, TaskSort},
+    model::{
+        LastRun, LogLine, Mark, Order, OutcomeCounts, Run, RunId, RunQuery, RunState, Stream,
+        TaskQuery, TaskSort,
+    },
     time::from_micros,
 };
 
@@ -76,9 +84,10 @@ impl Reader for SqliteReader {
             }
             let sql = format!(
                 "SELECT {key}, t.name FROM {TASKS} WHERE {}
-                 ORDER BY {by_key} t.name COLLATE NOCASE {direction}, t.name {direction} LIMIT {}",
+                 ORDER BY {by_key} t.name COLLATE NOCASE {direction}, t.name {direction} LIMIT {} OFFSET {}",
                 filter.sql,
-                page.limit + 1
+                page.limit + 1,
+                query.offset.unwrap_or(0)
             );
             let found = fill_page(connection, &sql, &filter, page.limit, |row| {
                 let value = match row.get()? {
@@ -171,12 +180,81 @@ impl Reader for SqliteReader {
             Ok(Some(log))
         })
     }
+
+    fn outcomes(&self, since: Timestamp, step: i64, count: usize) -> Result<Vec<OutcomeCounts>> {
+        let sql =
+            "SELECT (minute - ?1) / ?2, sum(succeeded), sum(failed), sum(cancelled), sum(skipped)
+                   FROM outcomes WHERE minute >= ?1 AND minute < ?1 + ?2 * ?3 GROUP BY 1";
+        let mut steps = vec![OutcomeCounts::default(); count];
+        self.read(|connection| {
+            collect(connection, sql, params![minute_of(since), step, count], |row| {
+                let index: usize = row.get()?;
+                steps[index] = OutcomeCounts {
+                    succeeded: row.get()?,
+                    failed: row.get()?,
+                    cancelled: row.get()?,
+                    skipped: row.get()?,
+                };
+                Ok(())
+            })
+        })?;
+        Ok(steps)
+    }
+
+    fn marks(&self, task: TaskId, period: Range<Timestamp>, slot: i64) -> Result<Vec<Mark>> {
+        // Ids find the runs made since the start. Of earlier ones, only the latest may reach into it.
+        let sql = "
+            SELECT state, min(began), max(ended), count(*), max(id) FROM (
+                SELECT id, state, coalesce(started_at, scheduled_for, created_at) AS began,
+                       iif(state = 'queued', created_at, finished_at) AS ended
+                FROM runs INDEXED BY runs_by_task
+                WHERE task_id = ?1 AND id >= coalesce(
+                    (SELECT id FROM runs WHERE task_id = ?1 AND id < ?2 ORDER BY id DESC LIMIT 1 OFFSET 1000), 0))
+            WHERE began < ?4 AND coalesce(ended, ?3) >= ?3
+            GROUP BY (max(began, ?3) - ?3) / ?5, state ORDER BY 2";
+        let (since, until) = (period.start.as_microsecond(), period.end.as_microsecond());
+        self.read(|connection| {
+            collect(
+                connection,
+                sql,
+                [task, first_run_id_at(period.start).0, since, until, slot],
+                |row| {
+                    Ok(Mark {
+                        state: present(row.word())?,
+                        from: present(row.time())?,
+                        to: row.time()?,
+                        count: row.get()?,
+                        run: row.run_id()?,
+                    })
+                },
+            )
+        })
+    }
+
+    fn tags(&self) -> Result<BTreeMap<String, u64>> {
+        let mut counts = BTreeMap::<String, u64>::new();
+        self.read(|connection| {
+            collect(
+                connection,
+                "SELECT tags, count(*) FROM tasks WHERE tags <> '' GROUP BY tags",
+                [],
+                |row| {
+                    let (tags, tasks): (_, u64) = (present(row.text())?, row.get()?);
+                    for tag in tags.lines().filter(|tag| !tag.is_empty()).collect::<BTreeSet<_>>() {
+                        *counts.entry(tag.to_owned()).or_default() += tasks;
+                    }
+                    Ok(())
+                },
+            )
+        })?;
+        Ok(counts)
+    }
 }
 
 /// A task that is not removed, and the size of its definition.
 fn task_report(connection: &Connection, name: &str) -> Result<Option<(TaskReport, usize)>> {
     let sql = format!(
-        "SELECT t.definition, t.digest, {}, s.next_run, r.id, r.state, r.reason, r.error, r.started_at, r.finished_at
+        "SELECT t.definition, t.id, t.digest, {}, s.next_run, r.id, r.state, r.reason, r.error, r.started_at, r.finished_at
          FROM {TASKS} LEFT JOIN runs r ON r.id = s.last_run
          WHERE t.name = ?1 COLLATE NOCASE AND t.name = ?1 AND t.digest IS NOT NULL",
         rows::STATE
@@ -185,6 +263,7 @@ fn task_report(connection: &Connection, name: &str) -> Result<Option<(TaskReport
         let json = present(row.text())?;
         let report = TaskReport {
             definition: serde_json::from_str(json)?,
+            id: row.get()?,
             digest: Digest(row.get()?),
             state: rows::state(row)?,
             next_run: row.time()?,

@@ -11,7 +11,8 @@ use scheduler_core::{
 use serde_json::value::RawValue;
 
 use crate::store::{
-    Digest, FileMark, Result, ServerState, StoreError, StoredDefinition, TaskRecord, TaskState,
+    Digest, FileMark, Recent, Result, ServerState, StoreError, StoredDefinition, TaskRecord,
+    TaskState,
 };
 
 /// Reads a row's columns from left to right.
@@ -107,7 +108,7 @@ pub fn task(row: &mut Columns<'_>) -> Result<TaskRecord> {
 
 pub const STATE: &str =
     "s.version, s.paused, s.queued, s.queued_firings, s.running, s.succeeded, s.failed,
-    s.failures_in_a_row, s.prunable, s.last_run, s.timeline";
+    s.failures_in_a_row, s.prunable, s.last_run, s.recent, s.timeline";
 
 pub fn state(row: &mut Columns<'_>) -> Result<TaskState> {
     Ok(TaskState {
@@ -121,6 +122,7 @@ pub fn state(row: &mut Columns<'_>) -> Result<TaskState> {
         failures_in_a_row: row.get()?,
         prunable: row.get()?,
         last_run: row.get::<Option<i64>>()?.map(RunId),
+        recent: Recent(row.get()?),
         timeline: row.text()?.map(serde_json::from_str).transpose()?.unwrap_or_default(),
     })
 }

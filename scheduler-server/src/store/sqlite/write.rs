@@ -1,6 +1,6 @@
 use jiff::Timestamp;
 use rusqlite::{CachedStatement, Connection, params};
-use scheduler_core::model::{Reason, RunId, RunState, Stop};
+use scheduler_core::model::{OutcomeCounts, Reason, RunId, RunState, Stop};
 use serde_json::value::RawValue;
 
 use super::rows::{self, collect, present};
@@ -142,7 +142,7 @@ impl Writer for SqliteWriter {
         let mut save = self.statement(
             "UPDATE task_states SET version = ?2, paused = ?3, queued = ?4, queued_firings = ?5, running = ?6,
                  succeeded = ?7, failed = ?8, failures_in_a_row = ?9, prunable = ?10, last_run = ?11,
-                 next_run = ?12, timeline = ?13
+                 next_run = ?12, timeline = ?13, recent = ?14
              WHERE task_id = ?1 AND version = ?2 - 1",
         )?;
         for StateUpdate { task, state, next_run } in states {
@@ -160,6 +160,7 @@ impl Writer for SqliteWriter {
                 state.last_run.map(|id| id.0),
                 next_run.map(micros),
                 serde_json::to_string(&state.timeline)?,
+                state.recent.0,
             ])?;
             if saved != 1 {
                 return Err(StoreError(format!("something else changed the state of task {task}")));
@@ -320,6 +321,21 @@ impl Writer for SqliteWriter {
                 return Err(StoreError(format!("attempt {number} of run {run} is not running")));
             }
         }
+        Ok(())
+    }
+
+    fn add_outcomes(&mut self, at: Timestamp, counts: OutcomeCounts) -> Result<()> {
+        let OutcomeCounts { succeeded, failed, cancelled, skipped } = counts;
+        self.statement(
+            "INSERT INTO outcomes VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET
+                 succeeded = succeeded + ?2, failed = failed + ?3, cancelled = cancelled + ?4, skipped = skipped + ?5",
+        )?
+        .execute(params![minute_of(at), succeeded, failed, cancelled, skipped])?;
+        Ok(())
+    }
+
+    fn forget_outcomes(&mut self, before: Timestamp) -> Result<()> {
+        self.statement("DELETE FROM outcomes WHERE minute < ?")?.execute([minute_of(before)])?;
         Ok(())
     }
 

@@ -1,0 +1,134 @@
+//! What screens ask of the app, and the one table of shortcuts.
+
+use egui::{Key, KeyboardShortcut, Modifiers};
+use scheduler_core::model::{RunId, RunState, TaskFilter};
+use serde_json::Value;
+
+use crate::design::{Icon, Tone};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Page {
+    #[default]
+    Overview,
+    Tasks,
+    Runs,
+    Timeline,
+    Run(RunId),
+    /// The draft with this number.
+    Editor(u64),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Command {
+    Go(Page),
+    Back,
+    ShowTasks(Option<TaskFilter>),
+    ShowRuns {
+        task: Option<String>,
+        state: Option<RunState>,
+    },
+    /// Show the task that has just been saved under this name.
+    Saved {
+        draft: u64,
+        name: String,
+    },
+    NewTask,
+    /// Open a task, as the server sent it, or a copy of it.
+    Edit {
+        task: Value,
+        as_copy: bool,
+    },
+    Act(Action, Vec<String>),
+    CancelRun(RunId),
+    PauseServer(bool),
+    /// Ask before doing this.
+    Confirm(Question),
+    Delete(Vec<String>),
+    Discard(u64),
+    Tell(Tone, String),
+    ShowServers,
+    ShowShortcuts,
+    Quit,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Question {
+    pub title: String,
+    pub detail: String,
+    pub answer: &'static str,
+    pub then: Box<Command>,
+}
+
+/// What can be done to the selected tasks.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Action {
+    RunNow,
+    Cancel,
+    Pause,
+    Resume,
+    Enable,
+    Disable,
+    Edit,
+    Duplicate,
+    History,
+    Delete,
+}
+
+const fn control(key: Key) -> KeyboardShortcut {
+    KeyboardShortcut::new(Modifiers::COMMAND, key)
+}
+
+const fn plain(key: Key) -> KeyboardShortcut {
+    KeyboardShortcut::new(Modifiers::NONE, key)
+}
+
+pub const FIND: KeyboardShortcut = control(Key::F);
+pub const SAVE: KeyboardShortcut = control(Key::S);
+pub const SELECT_ALL: KeyboardShortcut = control(Key::A);
+pub const BACK: KeyboardShortcut = plain(Key::Escape);
+
+pub const PAGES: [(Page, Icon, &str, KeyboardShortcut); 4] = [
+    (Page::Overview, Icon::LayoutDashboard, "Overview", control(Key::Num1)),
+    (Page::Tasks, Icon::ListChecks, "Tasks", control(Key::Num2)),
+    (Page::Runs, Icon::ScrollText, "Runs", control(Key::Num3)),
+    (Page::Timeline, Icon::ChartGantt, "Timeline", control(Key::Num4)),
+];
+
+/// Shortcuts that work on every screen.
+pub fn everywhere() -> impl Iterator<Item = (&'static str, KeyboardShortcut, Command)> {
+    PAGES.into_iter().map(|(page, _, name, keys)| (name, keys, Command::Go(page))).chain([
+        ("New task", control(Key::N), Command::NewTask),
+        ("Servers", control(Key::O), Command::ShowServers),
+        ("Keyboard shortcuts", plain(Key::F1), Command::ShowShortcuts),
+    ])
+}
+
+impl Action {
+    pub const ALL: [Self; 10] = [
+        Self::RunNow,
+        Self::Cancel,
+        Self::Pause,
+        Self::Resume,
+        Self::Enable,
+        Self::Disable,
+        Self::Edit,
+        Self::Duplicate,
+        Self::History,
+        Self::Delete,
+    ];
+
+    pub fn describe(self) -> (Icon, &'static str, KeyboardShortcut) {
+        match self {
+            Self::RunNow => (Icon::Play, "Run now", control(Key::R)),
+            Self::Cancel => (Icon::Square, "Cancel runs", control(Key::Period)),
+            Self::Pause => (Icon::Pause, "Pause", control(Key::P)),
+            Self::Resume => (Icon::StepForward, "Resume", control(Key::P)),
+            Self::Enable => (Icon::Power, "Enable", control(Key::T)),
+            Self::Disable => (Icon::PowerOff, "Disable", control(Key::T)),
+            Self::Edit => (Icon::Pencil, "Edit", control(Key::E)),
+            Self::Duplicate => (Icon::Copy, "Duplicate", control(Key::D)),
+            Self::History => (Icon::ScrollText, "History", control(Key::L)),
+            Self::Delete => (Icon::Trash, "Delete", plain(Key::Delete)),
+        }
+    }
+}

@@ -1,0 +1,266 @@
+use egui::{
+    Align, Align2, Button, Color32, ComboBox, Frame, Label, Layout, Margin, Response, RichText,
+    Sense, Stroke, StrokeKind, TextEdit, Ui, UiBuilder, vec2,
+};
+
+use super::{CONTROL_HEIGHT, GAP, Icon, RADIUS, Tone, Type, icon_font, palette};
+
+pub fn text(kind: Type, text: impl Into<String>) -> RichText {
+    RichText::new(text).font(kind.font())
+}
+
+pub fn weak(ui: &Ui, words: impl Into<String>) -> RichText {
+    text(Type::Body, words).color(palette(ui).weak)
+}
+
+pub fn small(ui: &Ui, words: impl Into<String>) -> RichText {
+    text(Type::Small, words).color(palette(ui).weak)
+}
+
+/// One line, cut short if it must be; hovering then shows all of it.
+pub fn line(ui: &mut Ui, text: RichText) -> Response {
+    ui.add(Label::new(text).truncate())
+}
+
+pub fn paragraph(ui: &mut Ui, text: RichText) -> Response {
+    ui.add(Label::new(text).wrap().selectable(true))
+}
+
+/// Painted, so that screen readers pass it by.
+pub fn icon(ui: &mut Ui, icon: Icon, size: f32, colour: Color32) {
+    let (_, rect) = ui.allocate_space(vec2(size, size));
+    ui.painter().text(
+        rect.center(),
+        Align2::CENTER_CENTER,
+        icon.unicode(),
+        icon_font(size),
+        colour,
+    );
+}
+
+pub fn glyph(icon: Icon) -> RichText {
+    RichText::new(icon.unicode()).font(icon_font(14.0))
+}
+
+pub fn button(ui: &mut Ui, icon: Icon, label: &str) -> Response {
+    ui.add(Button::new((glyph(icon), label))).accessible_name(label)
+}
+
+/// The button for what a screen is there for or, in [`Tone::Bad`], for what cannot be undone.
+pub fn filled_button(ui: &mut Ui, icon: Icon, label: &str, tone: Tone) -> Response {
+    let palette = palette(ui);
+    let fill = if tone == Tone::Bad { palette.destructive } else { palette.primary };
+    let content =
+        (glyph(icon).color(palette.on_fill), text(Type::Strong, label).color(palette.on_fill));
+    let response = ui
+        .add(Button::new(content).fill(fill).stroke(Stroke::new(1.0, fill)))
+        .accessible_name(label);
+    if response.hovered() {
+        ui.painter().rect_filled(response.rect, RADIUS, palette.on_fill.gamma_multiply(0.08));
+    }
+    focus_ring(ui, &response);
+    response
+}
+
+pub fn icon_button(ui: &mut Ui, icon: Icon, label: &str) -> Response {
+    let padding = std::mem::replace(&mut ui.spacing_mut().button_padding, vec2(7.0, 6.0));
+    let response = ui.add(Button::new(glyph(icon)).frame_when_inactive(false));
+    ui.spacing_mut().button_padding = padding;
+    response.accessible_name(label).on_hover_text(label).on_disabled_hover_text(label)
+}
+
+pub fn focus_ring(ui: &Ui, response: &Response) {
+    if response.has_focus() {
+        ui.painter().rect_stroke(
+            response.rect.expand(1.0),
+            RADIUS + 1,
+            Stroke::new(1.5, palette(ui).accent),
+            StrokeKind::Outside,
+        );
+    }
+}
+
+/// A text box of the usual height.
+pub fn text_box(ui: &mut Ui, value: &mut String, hint: &str, width: f32) -> Response {
+    ui.add(TextEdit::singleline(value).hint_text(hint.to_owned()).desired_width(width))
+}
+
+/// It takes the focus on Ctrl+F.
+pub fn search_box(ui: &mut Ui, value: &mut String, label: &str, width: f32) -> Response {
+    let edit = TextEdit::singleline(value)
+        .id(egui::Id::unique(label))
+        .prefix(glyph(Icon::Search).color(palette(ui).weak))
+        .char_limit(200);
+    let response =
+        ui.add(edit.hint_text(label.to_owned()).desired_width(width)).accessible_name(label);
+    if ui.input_mut(|input| input.consume_shortcut(&crate::command::FIND)) {
+        response.request_focus();
+    }
+    response
+}
+
+/// A drop-down list. Returns whether the choice changed.
+pub fn choose<T: PartialEq, S: AsRef<str>>(
+    ui: &mut Ui,
+    label: &str,
+    width: f32,
+    value: &mut T,
+    choices: impl IntoIterator<Item = (T, S)>,
+) -> bool {
+    let choices: Vec<_> = choices.into_iter().collect();
+    let shown = choices
+        .iter()
+        .find(|(choice, _)| choice == value)
+        .map_or("", |(_, name)| name.as_ref())
+        .to_owned();
+    let chevron = |ui: &Ui, rect: egui::Rect, _: &_, _| {
+        ui.painter().text(
+            rect.center(),
+            Align2::CENTER_CENTER,
+            Icon::ChevronDown.unicode(),
+            icon_font(14.0),
+            palette(ui).weak,
+        );
+    };
+    let list = ComboBox::from_id_salt(label)
+        .width(width)
+        .truncate()
+        .selected_text(shown)
+        .icon(chevron)
+        .show_ui(ui, |ui| {
+            let mut changed = false;
+            for (choice, name) in choices {
+                if ui.selectable_label(choice == *value, name.as_ref()).clicked() {
+                    changed = choice != *value;
+                    *value = choice;
+                    ui.close();
+                }
+            }
+            changed
+        });
+    list.response.accessible_name(label);
+    list.inner == Some(true)
+}
+
+/// A few choices side by side. Returns whether the choice changed.
+pub fn segments<T: PartialEq + Copy>(ui: &mut Ui, value: &mut T, choices: &[(T, &str)]) -> bool {
+    let before = *value;
+    let frame = Frame::new()
+        .fill(palette(ui).sunken)
+        .stroke(Stroke::new(1.0, palette(ui).line))
+        .corner_radius(RADIUS + 1)
+        .inner_margin(1);
+    frame.show(ui, |ui| {
+        let spacing = ui.spacing_mut();
+        (spacing.item_spacing.x, spacing.button_padding.y, spacing.interact_size.y) =
+            (1.0, 4.0, CONTROL_HEIGHT - 4.0);
+        let mut choices = choices.to_vec();
+        if ui.layout().prefer_right_to_left() {
+            choices.reverse();
+        }
+        ui.horizontal(|ui| {
+            for (choice, name) in choices {
+                ui.selectable_value(value, choice, name);
+            }
+        });
+    });
+    *value != before
+}
+
+pub fn chip(ui: &mut Ui, words: &str, tone: Tone) {
+    let galley = ui.painter().layout_no_wrap(words.to_owned(), Type::Small.font(), tone.colour(ui));
+    let size = galley.size() + vec2(12.0, 4.0);
+    if size.x <= ui.available_width() {
+        let (rect, response) = ui.allocate_exact_size(size, Sense::hover());
+        response.widget_info(|| egui::WidgetInfo::labeled(egui::Role::Label, true, words));
+        ui.painter().rect_filled(rect, 9, tone.wash(ui));
+        ui.painter().galley(rect.center() - galley.size() / 2.0, galley, tone.colour(ui));
+    }
+}
+
+pub fn card_frame(ui: &Ui) -> Frame {
+    Frame::new()
+        .fill(palette(ui).card)
+        .stroke(Stroke::new(1.0, palette(ui).line))
+        .corner_radius(RADIUS + 2)
+}
+
+pub fn card<R>(ui: &mut Ui, content: impl FnOnce(&mut Ui) -> R) -> R {
+    let full_width = |ui: &mut Ui| {
+        ui.take_available_width();
+        ui.with_layout(Layout::top_down(Align::Min), content).inner
+    };
+    card_frame(ui).inner_margin(14).show(ui, full_width).inner
+}
+
+/// A row with `left` at its start and `right` at its end. Both read, and take the focus, from left
+/// to right; `left` gets the room that `right` needed a frame ago.
+pub fn bar(ui: &mut Ui, left: impl FnOnce(&mut Ui), right: impl FnOnce(&mut Ui)) {
+    let (id, row) = ui.allocate_space(vec2(ui.available_width(), CONTROL_HEIGHT));
+    let known: f32 = ui.data(|data| data.get_temp(id)).unwrap_or_default();
+    let (start, end) = row.split_left_right_at_x(row.right() - known);
+    let part = |ui: &mut Ui, salt, rect| {
+        ui.new_child(
+            UiBuilder::new()
+                .id_salt((id, salt))
+                .max_rect(rect)
+                .layout(Layout::left_to_right(Align::Center)),
+        )
+    };
+    left(&mut part(ui, 0, start.with_max_x(start.right() - GAP)));
+    let mut end = part(ui, 1, end.with_max_x(row.right() + 2000.0));
+    right(&mut end);
+    let needed = end.min_rect().width();
+    if (needed - known).abs() > 0.5 {
+        ui.data_mut(|data| data.insert_temp(id, needed));
+        ui.ctx().request_discard("a bar's end changed its width");
+        ui.ctx().request_repaint();
+    }
+}
+
+/// A message that stays for as long as it is true.
+pub fn banner(ui: &mut Ui, tone: Tone, mark: Icon, title: &str, more: impl FnOnce(&mut Ui)) {
+    let colour = tone.colour(ui);
+    let frame =
+        Frame::new().fill(tone.wash(ui)).stroke(Stroke::new(1.0, colour.gamma_multiply(0.35)));
+    frame.corner_radius(RADIUS + 2).inner_margin(Margin::symmetric(14, 10)).show(ui, |ui| {
+        ui.take_available_width();
+        ui.horizontal_top(|ui| {
+            icon(ui, mark, 16.0, colour);
+            ui.vertical(|ui| {
+                ui.spacing_mut().item_spacing.y = 4.0;
+                paragraph(ui, text(Type::Strong, title).color(colour));
+                more(ui);
+            });
+        });
+    });
+}
+
+/// Stands where there is nothing to show, and says why.
+pub fn placeholder(ui: &mut Ui, mark: Icon, tone: Tone, title: &str, detail: &str) {
+    ui.vertical_centered(|ui| {
+        ui.spacing_mut().item_spacing.y = 4.0;
+        ui.add_space((ui.available_height().min(420.0) / 2.0 - 48.0).max(6.0));
+        icon(ui, mark, 24.0, tone.colour(ui));
+        ui.add_space(2.0);
+        ui.label(text(Type::Strong, title));
+        if !detail.is_empty() {
+            ui.add(Label::new(weak(ui, detail)).wrap());
+        }
+        ui.add_space(6.0);
+    });
+}
+
+pub fn progress_bar(ui: &mut Ui, done: u64, total: u64, width: f32) {
+    let fraction = (done as f32 / total.max(1) as f32).min(1.0);
+    let (rect, response) = ui.allocate_exact_size(vec2(width, 6.0), Sense::hover());
+    response.widget_info(|| {
+        egui::WidgetInfo::labeled(egui::Role::ProgressIndicator, true, format!("{done} of {total}"))
+    });
+    ui.painter().rect_filled(rect, 3, palette(ui).hover);
+    ui.painter().rect_filled(
+        rect.with_max_x(rect.left() + width * fraction),
+        3,
+        palette(ui).active,
+    );
+}

@@ -1,0 +1,132 @@
+//! A task being edited, and what it was edited from.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+pub struct Draft {
+    /// Always an object.
+    pub task: Value,
+    pub base: Value,
+    /// `None` for a task that is not on the server.
+    pub original: Option<Original>,
+}
+
+#[derive(Clone)]
+pub struct Original {
+    pub name: String,
+    pub etag: String,
+    pub next_run: Option<Timestamp>,
+}
+
+impl Original {
+    pub fn of(task: &Value) -> Option<Self> {
+        Some(Self {
+            name: task["name"].as_str()?.to_owned(),
+            etag: task["status"]["etag"].as_str()?.to_owned(),
+            next_run: task["status"]["next_run"].as_str().and_then(|text| text.parse().ok()),
+        })
+    }
+}
+
+impl Draft {
+    pub fn new(mut task: Value, original: Option<Original>) -> Self {
+        set(&mut task, "status", Value::Null);
+        Self { base: task.clone(), task, original }
+    }
+
+    pub fn is_changed(&self) -> bool {
+        self.task != self.base
+    }
+
+    /// Puts this draft's changes on top of someone else's, and says what came of it.
+    pub fn rebase(&mut self, theirs: Value) -> Vec<String> {
+        let original = Original::of(&theirs);
+        let theirs = Self::new(theirs, original);
+        let mut notes = Vec::new();
+        let task = merge("", &self.base, &self.task, &theirs.task, &mut notes);
+        *self = Self { task, ..theirs };
+        notes.push("Look it over, and save again.".to_owned());
+        notes
+    }
+}
+
+/// Sets a field of an object, or removes it if `value` is null.
+pub fn set(object: &mut Value, key: &str, value: Value) {
+    match (object.as_object_mut(), value) {
+        (Some(fields), Value::Null) => drop(fields.shift_remove(key)),
+        (Some(fields), value) => drop(fields.insert(key.to_owned(), value)),
+        (None, Value::Null) => {}
+        (None, value) => *object = Value::from_iter([(key, value)]),
+    }
+}
+
+fn merge(path: &str, base: &Value, mine: &Value, theirs: &Value, notes: &mut Vec<String>) -> Value {
+    // Params mean nothing under another kind, so they are merged only under the same one.
+    let is_whole = |key: &str| path.is_empty() && key == "params" && mine["kind"] != theirs["kind"];
+    match (mine.as_object(), theirs.as_object()) {
+        _ if theirs == base || theirs == mine => mine.clone(),
+        (Some(my_fields), Some(their_fields)) => {
+            let mut merged = mine.clone();
+            for key in their_fields
+                .keys()
+                .chain(my_fields.keys().filter(|key| !their_fields.contains_key(*key)))
+            {
+                let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
+                let value = match is_whole(key) {
+                    true if mine["kind"] == base["kind"] => theirs[key].clone(),
+                    true => mine[key].clone(),
+                    false => merge(&path, &base[key], &mine[key], &theirs[key], notes),
+                };
+                if is_whole(key) && value != mine[key] && mine[key] != base[key] {
+                    notes.push(format!("They chose another kind. Your params were {}.", mine[key]));
+                }
+                set(&mut merged, key, value);
+            }
+            merged
+        }
+        _ if mine == base => {
+            notes.push(format!("Their change to “{path}” is now in the form."));
+            theirs.clone()
+        }
+        _ => {
+            notes.push(format!(
+                "You both changed “{path}”. Yours is in the form; theirs is {theirs}."
+            ));
+            mine.clone()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_rebase_keeps_both_sides_and_fields_that_the_form_does_not_know() {
+        let mut draft = Draft::new(
+            json!({"kind": "k", "a": 1, "b": 1, "params": {"x": 1, "y": 1}, "future": [1]}),
+            None,
+        );
+        draft.task =
+            json!({"kind": "k", "a": 2, "b": 1, "params": {"x": 2, "y": 1}, "future": [1]});
+        let notes = draft.rebase(
+            json!({"kind": "k", "a": 3, "params": {"x": 1, "y": 3}, "future": [1], "status": {}}),
+        );
+        assert_eq!(
+            draft.task,
+            json!({"kind": "k", "a": 2, "params": {"x": 2, "y": 3}, "future": [1]})
+        );
+        assert_eq!(notes[0], "You both changed “a”. Yours is in the form; theirs is 3.");
+    }
+
+    #[test]
+    fn params_of_two_kinds_are_never_mixed_or_silently_dropped() {
+        let mut draft = Draft::new(json!({"kind": "log", "params": {"message": "a"}}), None);
+        draft.task["params"]["message"] = json!("mine");
+        let notes = draft.rebase(json!({"kind": "http", "params": {"url": "u"}}));
+        assert_eq!(draft.task, json!({"kind": "http", "params": {"url": "u"}}));
+        assert!(notes.iter().any(|note| note.contains("mine")));
+    }
+}

@@ -1,0 +1,292 @@
+//! Labelled rows that edit JSON, and show a fault at the field that it names.
+
+use std::collections::{BTreeMap, HashMap};
+
+use egui::{Align, Layout, Response, TextEdit, Ui, UiBuilder, vec2};
+use serde_json::Value;
+
+use super::draft::set;
+use crate::{design::*, net::Failure};
+
+const LABEL_WIDTH: f32 = 124.0;
+pub const SHORT: f32 = 110.0;
+
+#[derive(Default)]
+pub struct Form {
+    fault: Option<Failure>,
+    /// The row at which the fault stood when the form was last drawn.
+    fault_shown_at: Option<String>,
+    scrolls_to_fault: bool,
+    focus: String,
+    /// Text as it is typed, by path, where the draft holds something made from it.
+    typed: HashMap<String, String>,
+    pairs: HashMap<String, Vec<(String, String)>>,
+    /// Why some of that text cannot be read, by path.
+    unreadable: BTreeMap<String, String>,
+}
+
+impl Form {
+    pub fn focused_on(path: &str) -> Self {
+        Self { focus: path.to_owned(), ..Self::default() }
+    }
+
+    pub fn begin(&mut self, fault: Option<Failure>) {
+        (self.fault, self.fault_shown_at) = (fault, None);
+    }
+
+    pub fn reveal_fault(&mut self) {
+        self.scrolls_to_fault = true;
+    }
+
+    pub fn has_shown(&self, field: &str) -> bool {
+        self.fault_shown_at.as_ref().is_some_and(|path| covers(path, field))
+    }
+
+    pub fn first_unreadable(&self) -> Option<Failure> {
+        self.unreadable.first_key_value().map(|(path, cause)| Failure::new(path, cause))
+    }
+
+    pub fn set_unreadable(&mut self, path: &str, cause: Option<String>) {
+        match cause {
+            Some(cause) => self.unreadable.insert(path.to_owned(), cause),
+            None => self.unreadable.remove(path),
+        };
+    }
+
+    /// Drops what was typed in the fields under `prefix`, which now mean something else.
+    pub fn forget(&mut self, prefix: &str) {
+        self.typed.retain(|path, _| !covers(prefix, path));
+        self.pairs.retain(|path, _| !covers(prefix, path));
+        self.unreadable.retain(|path, _| !covers(prefix, path));
+    }
+
+    /// A label, its controls, and below them the fault of the field at `path` or else `help`.
+    pub fn row(
+        &mut self,
+        ui: &mut Ui,
+        path: &str,
+        label: &str,
+        help: &str,
+        controls: impl FnOnce(&mut Ui, &mut Self),
+    ) {
+        let row = UiBuilder::new()
+            .scope_id(ui.make_persistent_id((path, label)))
+            .layout(Layout::left_to_right(Align::Min));
+        let shown = ui.scope_builder(row, |ui| {
+            ui.allocate_ui_with_layout(
+                vec2(LABEL_WIDTH, CONTROL_HEIGHT),
+                Layout::left_to_right(Align::Center),
+                |ui| {
+                    ui.set_min_size(vec2(LABEL_WIDTH, CONTROL_HEIGHT));
+                    line(ui, weak(ui, label));
+                },
+            );
+            let column = ui.vertical(|ui| {
+                ui.spacing_mut().item_spacing = vec2(6.0, 4.0);
+                if self.fault_at(path).is_some() {
+                    let stroke = egui::Stroke::new(1.0, palette(ui).bad);
+                    let visuals = ui.visuals_mut();
+                    (visuals.widgets.inactive.bg_stroke, visuals.widgets.hovered.bg_stroke) =
+                        (stroke, stroke);
+                }
+                ui.name_inputs(label, |ui| controls(ui, self));
+                match self.fault_at(path) {
+                    Some(cause) => {
+                        paragraph(
+                            ui,
+                            small(ui, sentence(&cause.replace('`', "\""))).color(palette(ui).bad),
+                        );
+                        true
+                    }
+                    None => {
+                        if !help.is_empty() {
+                            ui.add(egui::Label::new(small(ui, help.replace('`', "\""))).wrap());
+                        }
+                        false
+                    }
+                }
+            });
+            column.inner
+        });
+        if shown.inner {
+            self.fault_shown_at.get_or_insert_with(|| path.to_owned());
+            if std::mem::take(&mut self.scrolls_to_fault) {
+                ui.scroll_to_rect(shown.response.rect, Some(Align::Center));
+                ui.ctx().request_repaint();
+            }
+        }
+    }
+
+    fn fault_at(&self, path: &str) -> Option<String> {
+        let from_server = self
+            .fault
+            .as_ref()
+            .filter(|fault| covers(path, &fault.field))
+            .map(|fault| &fault.cause);
+        self.unreadable.get(path).or(from_server).cloned()
+    }
+
+    /// A text field. An empty one is left out of the task.
+    pub fn text(&mut self, ui: &mut Ui, path: &str, object: &mut Value, hint: &str, width: f32) {
+        self.edit_text(path, object, |value| text_box(ui, value, hint, width));
+    }
+
+    pub fn lines(&mut self, ui: &mut Ui, path: &str, object: &mut Value, font: Type) {
+        self.edit_text(path, object, |value| {
+            ui.add(
+                TextEdit::multiline(value)
+                    .font(font.font())
+                    .desired_rows(2)
+                    .desired_width(f32::INFINITY),
+            )
+        });
+    }
+
+    fn edit_text(
+        &mut self,
+        path: &str,
+        object: &mut Value,
+        edit: impl FnOnce(&mut String) -> Response,
+    ) {
+        let mut value = object[key(path)].as_str().unwrap_or_default().to_owned();
+        let response = edit(&mut value);
+        if self.focus == path {
+            self.focus.clear();
+            response.request_focus();
+        }
+        if response.changed() {
+            set(object, key(path), if value.is_empty() { Value::Null } else { value.into() });
+        }
+    }
+
+    /// A field whose text is turned into its value by `read`, and at first made from it by `write`.
+    pub fn parsed(
+        &mut self,
+        path: &str,
+        object: &mut Value,
+        write: impl FnOnce(&Value) -> String,
+        read: impl FnOnce(&str) -> Result<Value, String>,
+        edit: impl FnOnce(&mut String) -> Response,
+    ) {
+        let value = &object[key(path)];
+        let typed = self
+            .typed
+            .entry(path.to_owned())
+            .or_insert_with(|| if value.is_null() { String::new() } else { write(value) });
+        if edit(typed).changed() {
+            let value = if typed.trim().is_empty() { Ok(Value::Null) } else { read(typed.trim()) };
+            self.set_unreadable(path, value.map(|value| set(object, key(path), value)).err());
+        }
+    }
+
+    pub fn number(&mut self, ui: &mut Ui, path: &str, object: &mut Value, hint: &str) {
+        let read = |text: &str| {
+            text.parse::<serde_json::Number>()
+                .map(Value::Number)
+                .map_err(|_| format!("“{text}” is not a number"))
+        };
+        self.parsed(path, object, Value::to_string, read, |typed| text_box(ui, typed, hint, SHORT));
+    }
+
+    pub fn json(&mut self, ui: &mut Ui, path: &str, object: &mut Value) {
+        let read = |text: &str| {
+            serde_json::from_str(text).map_err(|error| format!("this is not JSON: {error}"))
+        };
+        self.parsed(path, object, Value::to_string, read, |typed| {
+            ui.add(
+                TextEdit::multiline(typed)
+                    .font(Type::Code.font())
+                    .hint_text("JSON")
+                    .desired_rows(1)
+                    .desired_width(f32::INFINITY),
+            )
+        });
+    }
+
+    /// A list of texts, one box each.
+    pub fn list(ui: &mut Ui, path: &str, label: &str, object: &mut Value) {
+        let mut items: Vec<String> =
+            serde_json::from_value(object[key(path)].clone()).unwrap_or_default();
+        if rows(ui, label, &mut items, |ui, name, item, width| {
+            text_box(ui, item, "", width).accessible_name(name)
+        }) {
+            set(object, key(path), if items.is_empty() { Value::Null } else { items.into() });
+        }
+    }
+
+    /// An object whose names and values are the user's own.
+    pub fn pairs(&mut self, ui: &mut Ui, path: &str, label: &str, object: &mut Value) {
+        let pairs = self.pairs.entry(path.to_owned()).or_insert_with(|| {
+            let fields = object[key(path)].as_object().into_iter().flatten();
+            fields
+                .map(|(name, value)| (name.clone(), value.as_str().unwrap_or_default().to_owned()))
+                .collect()
+        });
+        let changed = rows(ui, label, pairs, |ui, row, (name, value), width| {
+            let name = text_box(ui, name, "Name", width * 0.4 - 6.0)
+                .accessible_name(format!("{row} name"));
+            name | text_box(ui, value, "Value", width * 0.6).accessible_name(format!("{row} value"))
+        });
+        if changed {
+            let filled: Vec<_> = pairs
+                .iter()
+                .filter(|(name, value)| !name.is_empty() || !value.is_empty())
+                .cloned()
+                .collect();
+            let fields: serde_json::Map<_, _> = filled
+                .iter()
+                .map(|(name, value)| (name.trim().to_owned(), value.as_str().into()))
+                .collect();
+            self.set_unreadable(
+                path,
+                (fields.len() < filled.len()).then(|| "two rows have the same name".to_owned()),
+            );
+            set(object, key(path), if fields.is_empty() { Value::Null } else { fields.into() });
+        }
+    }
+}
+
+/// Rows that can be added and removed. Returns whether anything changed.
+fn rows<T: Default>(
+    ui: &mut Ui,
+    label: &str,
+    items: &mut Vec<T>,
+    mut edit: impl FnMut(&mut Ui, &str, &mut T, f32) -> Response,
+) -> bool {
+    let (mut changed, mut number) = (false, 0);
+    let just_added = ui.make_persistent_id("just added");
+    let focus_on = ui.data_mut(|data| data.remove_temp::<usize>(just_added));
+    items.retain_mut(|item| {
+        number += 1;
+        let name = format!("{label} {number}");
+        let row = ui.horizontal(|ui| {
+            let response = edit(ui, &name, item, ui.available_width() - 36.0);
+            if focus_on == Some(number) {
+                response.request_focus();
+            }
+            changed |= response.changed();
+            icon_button(ui, Icon::X, &format!("Remove {name}")).clicked()
+        });
+        changed |= row.inner;
+        !row.inner
+    });
+    if button(ui, Icon::Plus, "Add").accessible_name(format!("Add to {label}")).clicked() {
+        items.push(T::default());
+        ui.data_mut(|data| data.insert_temp(just_added, items.len()));
+        changed = true;
+    }
+    changed
+}
+
+/// The last name in a path.
+fn key(path: &str) -> &str {
+    path.rsplit('.').next().unwrap_or(path)
+}
+
+/// Whether `field` is at `path` or inside it.
+fn covers(path: &str, field: &str) -> bool {
+    !path.is_empty()
+        && field
+            .strip_prefix(path)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+}

@@ -1,0 +1,225 @@
+//! The choice of a kind, and a form made from the JSON Schema of its params.
+
+use egui::Ui;
+use serde_json::{Map, Value, json};
+
+use super::{draft::set, form::Form};
+use crate::{design::*, screens::View};
+
+/// Deeper objects are edited as JSON.
+const MOST_NESTED: usize = 3;
+
+/// The control that a field gets.
+#[derive(Debug, PartialEq)]
+enum Control<'a> {
+    Text,
+    Lines,
+    Number,
+    Switch,
+    Choice(Vec<&'a Value>),
+    List,
+    Pairs,
+    Object(&'a Value),
+    Json,
+}
+
+pub fn show(
+    ui: &mut Ui,
+    view: &mut View<'_>,
+    form: &mut Form,
+    task: &mut Value,
+    others: &mut Map<String, Value>,
+) {
+    let kinds = view
+        .session
+        .query("kinds", (), |client, ()| async move { client.get_available_tasks().await });
+    let Some(kinds) = kinds.or_placeholder(ui).map(|list| &list.kinds) else { return };
+    let old = task["kind"].as_str().unwrap_or_default().to_owned();
+    let kind = kinds.iter().find(|kind| kind.name.eq_ignore_ascii_case(&old));
+    let mut chosen = kind.map_or(old.as_str(), |kind| &kind.name);
+    let help = kind.map_or("This server has no such kind.", |kind| &kind.description);
+    let mut changed = false;
+    form.row(ui, "kind", "Kind", help, |ui, _| {
+        let names = kinds.iter().map(|kind| &*kind.name).chain(kind.is_none().then_some(&*old));
+        changed = choose(ui, "Kind", 260.0, &mut chosen, names.map(|name| (name, name)));
+    });
+    if changed {
+        others.insert(old.clone(), task["params"].take());
+        (task["kind"], task["params"]) =
+            (chosen.into(), others.remove(chosen).unwrap_or_else(|| json!({})));
+        return form.forget("params");
+    }
+    match kind.map(|kind| &kind.params_schema) {
+        Some(schema) if schema.get("oneOf").or(schema.get("anyOf")).is_none() => {
+            object(ui, form, "params", schema, task, 0)
+        }
+        _ => form.row(ui, "params", "Params", "", |ui, form| form.json(ui, "params", task)),
+    }
+}
+
+/// The fields of the object at `path`, which is a field of `parent`.
+fn object(
+    ui: &mut Ui,
+    form: &mut Form,
+    path: &str,
+    schema: &Value,
+    parent: &mut Value,
+    depth: usize,
+) {
+    let key = path.rsplit('.').next().unwrap_or(path);
+    let mut value = parent[key].clone();
+    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+        let is_required =
+            schema["required"].as_array().is_some_and(|required| required.contains(&json!(name)));
+        show_field(ui, form, &format!("{path}.{name}"), field, is_required, &mut value, depth);
+    }
+    if value != parent[key] {
+        let is_gone = depth > 0 && value.as_object().is_some_and(Map::is_empty);
+        set(parent, key, if is_gone { Value::Null } else { value });
+    }
+}
+
+fn show_field(
+    ui: &mut Ui,
+    form: &mut Form,
+    path: &str,
+    schema: &Value,
+    is_required: bool,
+    parent: &mut Value,
+    depth: usize,
+) {
+    let name = path.rsplit('.').next().unwrap_or(path);
+    let label =
+        schema["title"].as_str().map_or_else(|| sentence(&name.replace('_', " ")), str::to_owned);
+    let help = schema["description"].as_str().unwrap_or_default().replace('\n', " ");
+    let hint = match &schema["default"] {
+        _ if is_required => "Required".to_owned(),
+        Value::Null => String::new(),
+        default => plain(default),
+    };
+    let control = control(schema, &parent[name]);
+    if let (Control::Object(schema), ..MOST_NESTED) = (&control, depth) {
+        ui.label(text(Type::Strong, label));
+        ui.indent(path, |ui| object(ui, form, path, schema, parent, depth + 1));
+        return;
+    }
+    form.row(ui, path, &label, &help, |ui, form| match control {
+        Control::Text => form.text(ui, path, parent, &hint, f32::INFINITY),
+        Control::Lines => form.lines(ui, path, parent, Type::Code),
+        Control::Number => form.number(ui, path, parent, &hint),
+        Control::List => Form::list(ui, path, &label, parent),
+        Control::Pairs => form.pairs(ui, path, &label, parent),
+        Control::Object(_) | Control::Json => form.json(ui, path, parent),
+        Control::Switch => {
+            let mut on = parent[name].as_bool().or(schema["default"].as_bool()).unwrap_or(false);
+            // A switch has no empty state, so a required one always has its value.
+            if ui.checkbox(&mut on, "").accessible_name(&label).changed()
+                || (is_required && parent[name].is_null())
+            {
+                set(parent, name, on.into());
+            }
+        }
+        Control::Choice(choices) => {
+            let mut chosen = parent[name].clone();
+            let unset = if is_required {
+                "Choose…".to_owned()
+            } else {
+                format!("Default{}", if hint.is_empty() { hint } else { format!(" ({hint})") })
+            };
+            let choices = choices.into_iter().map(|choice| (choice.clone(), plain(choice)));
+            if choose(
+                ui,
+                &label,
+                260.0,
+                &mut chosen,
+                [(Value::Null, unset)].into_iter().chain(choices),
+            ) {
+                set(parent, name, chosen);
+            }
+        }
+    });
+}
+
+/// A value that the usual control could not show is edited as JSON, so that it is never lost.
+fn control<'a>(schema: &'a Value, value: &Value) -> Control<'a> {
+    let variants = schema["anyOf"].as_array().or(schema["oneOf"].as_array());
+    let variants: Vec<_> =
+        variants.into_iter().flatten().filter(|variant| variant["type"] != "null").collect();
+    if let [only] = variants[..] {
+        return control(only, value);
+    }
+    let words = |schema: &'a Value| {
+        schema["enum"]
+            .as_array()
+            .map(|words| words.iter().collect())
+            .or(schema.get("const").map(|word| vec![word]))
+    };
+    let choices = words(schema).or_else(|| {
+        Some(variants.iter().copied().map(words).collect::<Option<Vec<Vec<_>>>>()?.concat())
+    });
+    let choices: Vec<_> =
+        choices.into_iter().flatten().filter(|choice| !choice.is_null()).collect();
+    let is = |schema: &Value, name: &str| {
+        schema["type"] == name
+            || schema["type"].as_array().is_some_and(|types| types.contains(&json!(name)))
+    };
+
+    let (control, fits) = match () {
+        () if !choices.is_empty() => (Control::Choice(choices.clone()), choices.contains(&value)),
+        () if is(schema, "string")
+            && (schema["format"] == "multiline"
+                || value.as_str().is_some_and(|it| it.contains('\n'))) =>
+        {
+            (Control::Lines, value.is_string())
+        }
+        () if is(schema, "string") => (Control::Text, value.is_string()),
+        () if is(schema, "integer") || is(schema, "number") => (Control::Number, value.is_number()),
+        () if is(schema, "boolean") => (Control::Switch, value.is_boolean()),
+        () if is(schema, "array") && is(&schema["items"], "string") => {
+            (Control::List, value.as_array().is_some_and(|it| it.iter().all(Value::is_string)))
+        }
+        () if is(&schema["additionalProperties"], "string") => {
+            (Control::Pairs, value.as_object().is_some_and(|it| it.values().all(Value::is_string)))
+        }
+        () if schema["properties"].is_object() => (Control::Object(schema), value.is_object()),
+        () => (Control::Json, true),
+    };
+    if fits || value.is_null() { control } else { Control::Json }
+}
+
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_field_gets_the_control_that_fits_its_schema_and_its_value() {
+        let (a, b) = (json!("a"), json!("b"));
+        for (schema, value, expected) in [
+            (json!({"type": ["string", "null"]}), json!(null), Control::Text),
+            (json!({"type": "string"}), json!("two\nlines"), Control::Lines),
+            (json!({"type": "string"}), json!({"secret": "KEY"}), Control::Json),
+            (json!({"enum": ["a", "b", null]}), json!("a"), Control::Choice(vec![&a, &b])),
+            (
+                json!({"anyOf": [{"oneOf": [{"const": "a"}, {"enum": ["b"]}]}, {"type": "null"}]}),
+                json!(null),
+                Control::Choice(vec![&a, &b]),
+            ),
+            (
+                json!({"anyOf": [{"type": "array"}, {"type": "integer"}]}),
+                json!(null),
+                Control::Json,
+            ),
+            (
+                json!({"type": "object", "additionalProperties": {"type": "string"}}),
+                json!({"x": "y"}),
+                Control::Pairs,
+            ),
+        ] {
+            assert_eq!(control(&schema, &value), expected, "{schema}");
+        }
+    }
+}

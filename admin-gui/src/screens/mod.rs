@@ -1,0 +1,75 @@
+pub mod connect;
+pub mod editor;
+mod log;
+pub mod overview;
+pub mod run;
+pub mod runs;
+pub mod tasks;
+pub mod timeline;
+
+use std::sync::Arc;
+
+use egui::{KeyboardShortcut, Response, Ui};
+use jiff::Timestamp;
+use scheduler_core::model::ServerStatus;
+
+use crate::{
+    command::Command,
+    design::{Icon, Times, Tone, placeholder, sentence},
+    net::{Remote, Session},
+};
+
+/// What every screen works with during a frame.
+pub struct View<'a> {
+    pub session: &'a mut Session,
+    pub times: Times,
+    pub status: Option<Arc<ServerStatus>>,
+    /// False while a dialog is open.
+    pub takes_keys: bool,
+    pub commands: &'a mut Vec<Command>,
+}
+
+impl View<'_> {
+    pub fn on_click(&mut self, response: &Response, command: impl FnOnce() -> Command) {
+        self.commands.extend(response.clicked().then(command));
+    }
+
+    /// How long it is until a due time. One that has passed is about to start, or held by a pause.
+    pub fn countdown(&self, ui: &Ui, due: Timestamp) -> String {
+        match self.status.as_ref().is_some_and(|status| status.paused) {
+            _ if due > self.times.now => self.times.relative(ui, due),
+            true => "on resume".to_owned(),
+            false => "now".to_owned(),
+        }
+    }
+
+    pub fn pressed(&self, ui: &Ui, keys: &KeyboardShortcut) -> bool {
+        self.takes_keys && ui.input_mut(|input| input.consume_shortcut(keys))
+    }
+}
+
+impl<T> Remote<T> {
+    /// The value or, if there is none yet, a placeholder that says why.
+    pub fn or_placeholder(&self, ui: &mut Ui) -> Option<&T> {
+        match (&self.value, &self.failure) {
+            (Some(value), _) => return Some(value),
+            (None, Some(failure)) => placeholder(
+                ui,
+                Icon::CloudOff,
+                Tone::Bad,
+                "This cannot be loaded",
+                &sentence(&failure.cause),
+            ),
+            (None, None) => placeholder(ui, Icon::Ellipsis, Tone::Neutral, "Loading…", ""),
+        }
+        None
+    }
+
+    /// Without a value that answers an earlier question, once the present one has failed.
+    pub fn strict(mut self) -> Self {
+        self.value = self
+            .value
+            .filter(|_| self.failure.as_ref().is_none_or(|failure| failure.status.is_none()));
+        self
+    }
+}

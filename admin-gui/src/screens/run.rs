@@ -1,0 +1,241 @@
+//! One run: why it ended as it did, its facts, and its log.
+
+use egui::{Grid, ScrollArea, Ui};
+use jiff::Timestamp;
+use scheduler_core::model::{Reason, Run, RunId, RunState, Stop};
+use serde_json::value::RawValue;
+
+use super::{
+    View,
+    log::Log,
+    runs::{origin, took},
+};
+use crate::{
+    command::{Action, Command},
+    design::{look::Look, *},
+    net::Session,
+};
+
+/// Laying out more than this would make frames slow. Copy takes all of it.
+const MOST_SHOWN: usize = 20_000;
+
+pub struct RunPage {
+    id: RunId,
+    tab: Tab,
+    log: Log,
+    /// The input and the output, pretty, made when first shown.
+    pretty: [Option<String>; 2],
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Tab {
+    Log,
+    Input,
+    Output,
+    Attempts,
+}
+
+impl RunPage {
+    pub fn new(id: RunId, session: &Session) -> Self {
+        Self { id, tab: Tab::Log, log: Log::follow(id, session), pretty: [None, None] }
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, view: &mut View<'_>) {
+        let run =
+            view.session
+                .query(("run", self.id), self.id, |client, id| async move {
+                    client.get_run(id, None).await
+                })
+                .strict();
+        heading(ui, view, run.value.as_deref());
+        let Some(run) = run.or_placeholder(ui) else { return };
+        if let Some(why) = explanation(run) {
+            let look = Look::of_run(run.state, run.reason);
+            let tone = if run.stuck { Tone::Bad } else { look.tone };
+            ScrollArea::vertical()
+                .id_salt("why")
+                .max_height(110.0)
+                .show(ui, |ui| banner(ui, tone, look.icon, &why, |_| {}));
+        }
+        card(ui, |ui| facts(ui, view, run));
+        ui.scope_builder(egui::UiBuilder::new().scope_id(egui::Id::unique("run details")), |ui| {
+            card(ui, |ui| {
+                ui.take_available_height();
+                let tabs = [
+                    (Tab::Log, "Log"),
+                    (Tab::Input, "Input"),
+                    (Tab::Output, "Output"),
+                    (Tab::Attempts, "Attempts"),
+                ];
+                let (tab, json) =
+                    (self.tab, if self.tab == Tab::Input { &run.input } else { &run.output });
+                bar(
+                    ui,
+                    |ui| _ = segments(ui, &mut self.tab, &tabs),
+                    |ui| match (tab, json) {
+                        (Tab::Log, _) => self.log.tools(ui, view, run),
+                        (Tab::Input | Tab::Output, Some(json))
+                            if button(ui, Icon::Copy, "Copy").clicked() =>
+                        {
+                            ui.ctx().copy_text(json.get().to_owned())
+                        }
+                        _ => {}
+                    },
+                );
+                match tab {
+                    Tab::Log => self.log.show(ui, view, run),
+                    Tab::Input => {
+                        show_json(ui, json.as_deref(), &mut self.pretty[0], "This run has no input")
+                    }
+                    Tab::Output => show_json(
+                        ui,
+                        json.as_deref(),
+                        &mut self.pretty[1],
+                        "This run has no output",
+                    ),
+                    Tab::Attempts => attempts(ui, view, run),
+                }
+            });
+        });
+    }
+}
+
+/// Why a run did not succeed, or why it is not over yet.
+pub fn explanation(run: &Run) -> Option<String> {
+    let error = run.error.as_deref().unwrap_or_default();
+    Some(match (run.state, run.stopping) {
+        _ if run.stuck => {
+            "Stuck: its code blocks and cannot be stopped. It keeps its slot until it returns."
+                .to_owned()
+        }
+        (_, Some(Stop::Abort)) => "Stopping, because it ran past its time limit…".to_owned(),
+        (_, Some(Stop::Cancel)) => "Stopping, because it was cancelled…".to_owned(),
+        (_, Some(Stop::Replace)) => "Stopping, to make way for a newer run…".to_owned(),
+        (_, Some(Stop::Shutdown)) => "Stopping, because the server is shutting down…".to_owned(),
+        (RunState::Queued, _) if run.task_removed => {
+            "Its task was removed; it waits until the task returns.".to_owned()
+        }
+        (RunState::Queued, _) => "Waiting for a free slot, or for a pause to end.".to_owned(),
+        (RunState::Skipped, _) => {
+            let what = if run.reason == Some(Reason::Missed) { "Missed" } else { "Skipped" };
+            format!("{what} {}: {error}", counted(run.count.unwrap_or(1), "due time"))
+        }
+        _ => sentence(run.error.as_deref()?),
+    })
+}
+
+fn heading(ui: &mut Ui, view: &mut View<'_>, run: Option<&Run>) {
+    let mut back = false;
+    let title = |ui: &mut Ui| {
+        back = icon_button(ui, Icon::ArrowLeft, "Back").clicked();
+        line(ui, text(Type::Title, run.map_or("Run", |run| &run.task)));
+    };
+    bar(ui, title, |ui| {
+        let Some(run) = run else { return };
+        for action in [Action::History, Action::Edit, Action::RunNow]
+            .into_iter()
+            .filter(|action| !run.task_removed || *action == Action::History)
+        {
+            let (mark, name, keys) = action.describe();
+            if button(ui, mark, name).clicked() || view.pressed(ui, &keys) {
+                view.commands.push(Command::Act(action, vec![run.task.clone()]));
+            }
+        }
+        if !run.state.has_ended() && run.stopping.is_none() {
+            let (mark, _, keys) = Action::Cancel.describe();
+            if filled_button(ui, mark, "Cancel run", Tone::Bad).clicked() || view.pressed(ui, &keys)
+            {
+                view.commands.push(Command::CancelRun(run.id));
+            }
+        }
+    });
+    view.commands.extend(back.then_some(Command::Back));
+}
+
+fn facts(ui: &mut Ui, view: &View<'_>, run: &Run) {
+    let (due_name, due) =
+        run.scheduled_for.map_or(("Requested", run.created_at), |due| ("Due", due));
+    (ui.spacing_mut().item_spacing.y, ui.spacing_mut().interact_size.y) = (4.0, 16.0);
+    ui.horizontal_top(|ui| {
+        ui.spacing_mut().item_spacing.x = (ui.available_width() - 640.0).clamp(80.0, 260.0) / 5.0;
+        let mut fact = |name: &str, value: &dyn Fn(&mut Ui)| {
+            ui.vertical(|ui| {
+                ui.label(small(ui, name));
+                ui.horizontal(value);
+            });
+        };
+        fact("Result", &|ui| _ = Look::of_run(run.state, run.reason).show(ui));
+        fact("Made", &|ui| _ = ui.label(origin(run.origin)));
+        fact(due_name, &|ui| time(ui, view, Some(due)));
+        fact("Started", &|ui| time(ui, view, run.started_at));
+        fact("Took", &|ui| _ = ui.label(took(ui, view, run)));
+        fact("Run id", &|ui| {
+            _ = ui.add(egui::Label::new(text(Type::Code, run.id.to_string())).selectable(true))
+        });
+    });
+    if let Some(progress) = &run.progress {
+        ui.add_space(6.0);
+        ui.horizontal(|ui| {
+            ui.label(small(
+                ui,
+                format!("{} of {} done", thousands(progress.done), thousands(progress.total)),
+            ));
+            progress_bar(ui, progress.done, progress.total, ui.available_width());
+        });
+    }
+}
+
+fn time(ui: &mut Ui, view: &View<'_>, instant: Option<Timestamp>) {
+    match instant {
+        Some(instant) => {
+            ui.label(view.times.absolute(instant)).on_hover_text(view.times.exact(instant))
+        }
+        None => ui.label(weak(ui, "–")),
+    };
+}
+
+fn show_json(ui: &mut Ui, json: Option<&RawValue>, pretty: &mut Option<String>, absent: &str) {
+    let Some(json) = json else { return placeholder(ui, Icon::Braces, Tone::Neutral, absent, "") };
+    let pretty = pretty.get_or_insert_with(|| {
+        let mut pretty = serde_json::from_str::<serde_json::Value>(json.get())
+            .map_or_else(|_| json.to_string(), |value| format!("{value:#}"));
+        if pretty.len() > MOST_SHOWN {
+            pretty.truncate(pretty.floor_char_boundary(MOST_SHOWN));
+            pretty.push_str("\n… Copy takes all of it.");
+        }
+        pretty
+    });
+    ScrollArea::vertical()
+        .id_salt(absent)
+        .auto_shrink(false)
+        .show(ui, |ui| paragraph(ui, text(Type::Code, pretty.as_str())));
+}
+
+fn attempts(ui: &mut Ui, view: &View<'_>, run: &Run) {
+    let Some(attempts) = run.attempts.as_ref().filter(|attempts| !attempts.is_empty()) else {
+        return placeholder(
+            ui,
+            Icon::CircleDashed,
+            Tone::Neutral,
+            "This run has not been started",
+            "",
+        );
+    };
+    Grid::new("attempts").num_columns(5).spacing([28.0, 4.0]).show(ui, |ui| {
+        for title in ["Attempt", "Result", "Started", "Finished", "Error"] {
+            ui.label(small(ui, title));
+        }
+        ui.end_row();
+        for attempt in attempts {
+            ui.label(attempt.attempt.to_string());
+            ui.horizontal(|ui| {
+                ui.spacing_mut().item_spacing.x = 6.0;
+                Look::of_run(attempt.state, attempt.reason).show(ui)
+            });
+            time(ui, view, attempt.started_at);
+            time(ui, view, attempt.finished_at);
+            line(ui, weak(ui, attempt.error.as_deref().unwrap_or("–")));
+            ui.end_row();
+        }
+    });
+}

@@ -1,0 +1,206 @@
+//! One server's screens, and the way between them.
+
+use std::collections::BTreeMap;
+
+use egui::{CentralPanel, Frame, Margin, Ui};
+use scheduler_core::time::Zone;
+
+use crate::{
+    actions,
+    app::Preferences,
+    command::{self, Command, Page},
+    design::{GAP, Times, palette},
+    navigation,
+    net::{Job, Session},
+    screens::{
+        View, editor::Editor, overview::Overview, run::RunPage, runs::Runs, tasks::Tasks,
+        timeline::Timeline,
+    },
+};
+
+const MOST_PAGES_BACK: usize = 50;
+
+pub struct Workspace {
+    pub session: Session,
+    page: Page,
+    earlier_pages: Vec<Page>,
+    overview: Overview,
+    tasks: Tasks,
+    runs: Runs,
+    run: Option<RunPage>,
+    timeline: Timeline,
+    /// Leaving an editor keeps it here for as long as it has changes.
+    editors: BTreeMap<u64, Editor>,
+    editors_opened: u64,
+    jobs: Vec<Job<Command>>,
+    /// Escape first leaves a text box or closes a list, and only then the page.
+    escape_is_taken: bool,
+}
+
+impl Workspace {
+    /// Takes over the unsaved work of an `earlier` visit to the same server.
+    pub fn new(session: Session, earlier: Option<Self>) -> Self {
+        let (editors, editors_opened) =
+            earlier.map(|it| (it.editors, it.editors_opened)).unwrap_or_default();
+        Self {
+            session,
+            page: Page::default(),
+            earlier_pages: Vec::new(),
+            overview: Overview::default(),
+            tasks: Tasks::default(),
+            runs: Runs::default(),
+            run: None,
+            timeline: Timeline::default(),
+            editors,
+            editors_opened,
+            jobs: Vec::new(),
+            escape_is_taken: false,
+        }
+    }
+
+    pub fn unsaved(&self) -> usize {
+        self.editors.values().filter(|editor| editor.is_changed()).count()
+    }
+
+    pub fn show(
+        &mut self,
+        ui: &mut Ui,
+        preferences: &mut Preferences,
+        zone: Zone,
+        takes_keys: bool,
+        commands: &mut Vec<Command>,
+    ) {
+        self.jobs.retain_mut(|job| job.result().map(|command| commands.push(command)).is_none());
+        if takes_keys {
+            let pressed = |keys: &_| ui.input_mut(|input| input.consume_shortcut(keys));
+            commands.extend(
+                command::everywhere()
+                    .filter(|(_, keys, _)| pressed(keys))
+                    .map(|(.., command)| command),
+            );
+            if matches!(self.page, Page::Run(_) | Page::Editor(_))
+                && !self.escape_is_taken
+                && pressed(&command::BACK)
+            {
+                commands.push(Command::Back);
+            }
+        }
+        let status = self
+            .session
+            .query("status", (), |client, ()| async move { client.get_status().await })
+            .value;
+        let times = Times { now: self.session.now(), zone };
+        let view = &mut View { session: &mut self.session, times, status, takes_keys, commands };
+        for (draft, editor) in &mut self.editors {
+            editor.poll(*draft, view);
+        }
+
+        let drafts = self.editors.iter().map(|(draft, editor)| (*draft, editor.title())).collect();
+        navigation::show(ui, view, self.page, drafts, preferences);
+        let frame = Frame::new().fill(palette(ui).page).inner_margin(Margin::symmetric(20, 16));
+        CentralPanel::no_frame().frame(frame).show(ui, |ui| {
+            ui.spacing_mut().item_spacing.y = GAP;
+            navigation::banners(ui, view);
+            // An id of its own, so that a banner that comes or goes does not take the focus away.
+            ui.scope_builder(
+                egui::UiBuilder::new()
+                    .scope_id(egui::Id::unique(("page", format!("{:?}", self.page)))),
+                |ui| match self.page {
+                    Page::Overview => self.overview.show(ui, view),
+                    Page::Tasks => self.tasks.show(ui, view),
+                    Page::Runs => self.runs.show(ui, view),
+                    Page::Timeline => self.timeline.show(ui, view),
+                    Page::Run(id) => self
+                        .run
+                        .get_or_insert_with(|| RunPage::new(id, view.session))
+                        .show(ui, view),
+                    Page::Editor(draft) => self
+                        .editors
+                        .get_mut(&draft)
+                        .into_iter()
+                        .for_each(|editor| editor.show(ui, view, draft)),
+                },
+            );
+        });
+        self.escape_is_taken = ui.ctx().text_edit_focused() || ui.ctx().any_popup_open();
+        self.session.end_frame();
+    }
+
+    pub fn carry_out(&mut self, command: Command) {
+        let client = self.session.client.clone();
+        match command {
+            Command::Go(page) => self.go(page),
+            Command::Back => self.back(),
+            Command::ShowTasks(state) => {
+                self.tasks = Tasks::filtered(state);
+                self.go(Page::Tasks);
+            }
+            Command::ShowRuns { task, state } => {
+                self.runs = Runs::filtered(task, state);
+                self.go(Page::Runs);
+            }
+            Command::NewTask => self.open(Editor::blank()),
+            Command::Edit { task, as_copy: true } => self.open(Editor::copy_of(task)),
+            Command::Edit { task, as_copy: false } => {
+                match self.editors.iter().find(|(_, editor)| editor.edits(&task)) {
+                    Some((draft, _)) => self.go(Page::Editor(*draft)),
+                    None => self.open(Editor::of(task)),
+                }
+            }
+            Command::Saved { draft, name } => {
+                self.editors.remove(&draft);
+                if self.page == Page::Editor(draft) {
+                    self.tasks.select(name);
+                    self.go(Page::Tasks);
+                }
+            }
+            Command::Discard(draft) => {
+                self.editors.remove(&draft);
+                self.back();
+            }
+            Command::Act(action, names) => self.start(actions::on_tasks(client, action, names)),
+            Command::Delete(names) => {
+                self.tasks.clear_selection();
+                self.start(actions::delete(client, names));
+            }
+            Command::CancelRun(run) => self.start(actions::cancel_run(client, run)),
+            Command::PauseServer(pause) => self.start(actions::pause_server(client, pause)),
+            Command::Tell(..)
+            | Command::Confirm(_)
+            | Command::ShowServers
+            | Command::ShowShortcuts
+            | Command::Quit => {}
+        }
+    }
+
+    fn start(&mut self, work: impl Future<Output = Command> + Send + 'static) {
+        self.jobs.push(self.session.background.start(work));
+    }
+
+    fn open(&mut self, editor: Editor) {
+        self.editors_opened += 1;
+        self.editors.insert(self.editors_opened, editor);
+        self.go(Page::Editor(self.editors_opened));
+    }
+
+    fn go(&mut self, page: Page) {
+        if page != self.page {
+            self.earlier_pages.push(self.page);
+            self.earlier_pages.drain(..self.earlier_pages.len().saturating_sub(MOST_PAGES_BACK));
+            self.turn_to(page);
+        }
+    }
+
+    fn back(&mut self) {
+        self.earlier_pages.retain(
+            |page| !matches!(page, Page::Editor(draft) if !self.editors.contains_key(draft)),
+        );
+        let page = self.earlier_pages.pop().unwrap_or(Page::Tasks);
+        self.turn_to(page);
+    }
+
+    fn turn_to(&mut self, page: Page) {
+        (self.page, self.run) = (page, None);
+        self.editors.retain(|draft, editor| page == Page::Editor(*draft) || editor.is_changed());
+    }
+}
