@@ -32,11 +32,11 @@ for theme in dark light; do
   keys ctrl+3 && shot runs
   keys ctrl+4 && shot timeline
   find_task "supplier" && keys ctrl+l && shot history
-  keys Down Enter && shot failed-run
+  keys Down Return && shot failed-run
   keys ctrl+l && click 320 30
   find_task "stock" && keys ctrl+e && shot editor
   keys Escape
-  find_task "catalogue" && keys ctrl+l Down Enter && shot run
+  find_task "catalogue" && keys ctrl+l Down Return && shot run
   keys ctrl+l && click 320 30
   keys ctrl+n && shot new-task
   keys ctrl+1 F1 && shot shortcuts

@@ -120,7 +120,7 @@ impl Action {
     pub fn describe(self) -> (Icon, &'static str, KeyboardShortcut) {
         match self {
             Self::RunNow => (Icon::Play, "Run now", control(Key::R)),
-            Self::Cancel => (Icon::Square, "Cancel runs", control(Key::Period)),
+            Self::Cancel => (Icon::CircleStop, "Cancel runs", control(Key::Period)),
             Self::Pause => (Icon::Pause, "Pause", control(Key::P)),
             Self::Resume => (Icon::StepForward, "Resume", control(Key::P)),
             Self::Enable => (Icon::Power, "Enable", control(Key::T)),

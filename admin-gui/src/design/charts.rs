@@ -7,6 +7,23 @@ use scheduler_core::model::{Outcomes, Run, RunState};
 
 use super::{Times, Type, length, look::Look, palette, thousands};
 
+/// How a y axis is divided and labelled.
+#[derive(Clone, Copy)]
+struct Scale {
+    /// Tried in order, before round decimal steps.
+    steps: &'static [f64],
+    label: fn(f64) -> String,
+}
+
+const COUNTS: Scale = Scale { steps: &[], label: |count| thousands(count as u64) };
+const LENGTHS: Scale = Scale {
+    steps: &[
+        0.001, 0.005, 0.02, 0.1, 0.25, 1.0, 2.0, 5.0, 15.0, 30.0, 60.0, 120.0, 300.0, 900.0,
+        1800.0, 3600.0, 7200.0, 21_600.0,
+    ],
+    label: |seconds| if seconds == 0.0 { "0".to_owned() } else { length(seconds) },
+};
+
 /// Stacked bars, with what went wrong at the bottom, where it is easiest to compare.
 pub fn outcomes(ui: &mut Ui, times: &Times, outcomes: &Outcomes, height: f32) {
     let width = outcomes.step.to_std().as_secs_f64();
@@ -42,8 +59,7 @@ pub fn outcomes(ui: &mut Ui, times: &Times, outcomes: &Outcomes, height: f32) {
             .collect();
         Some(format!("{}, for {}{lines}", times.absolute(bucket.start), outcomes.step.in_words()))
     };
-    let plot =
-        over_time(ui, "outcomes", times, [since, until, tallest], |count| thousands(count as u64));
+    let plot = over_time(ui, "outcomes", times, [since, until, tallest], COUNTS);
     let shown = plot
         .height(height)
         .label_formatter(tip)
@@ -93,13 +109,12 @@ pub fn durations(ui: &mut Ui, times: &Times, runs: &[Run], height: f32) -> bool 
         )),
         HoverPosition::Elsewhere { .. } => None,
     };
-    let label = |seconds| if seconds == 0.0 { "0".to_owned() } else { length(seconds) };
     let plot = over_time(
         ui,
         "durations",
         times,
         [since - margin, until + margin, longest.max(0.004)],
-        label,
+        LENGTHS,
     );
     let shown = plot
         .height(height)
@@ -115,7 +130,7 @@ fn over_time<'a>(
     name: &str,
     times: &Times,
     [since, until, top]: [f64; 3],
-    y_label: fn(f64) -> String,
+    y: Scale,
 ) -> Plot<'a> {
     let ticks = times.ticks(instant(since), instant(until), ui.available_width() / 100.0);
     let x_marks: Vec<_> = ticks
@@ -129,15 +144,14 @@ fn over_time<'a>(
             .map(|(_, label)| label.clone())
             .unwrap_or_default()
     };
-    let magnitude = 10_f64.powf((top / 4.0).log10().floor());
-    let step = [1.0, 2.0, 5.0, 10.0]
-        .map(|factor| factor * magnitude)
-        .into_iter()
+    let step = y
+        .steps
+        .iter()
+        .copied()
         .find(|step| top / step <= 4.0)
-        .unwrap_or(top);
-    let y_marks: Vec<_> = (0..=4)
-        .map(|count| GridMark { value: f64::from(count) * step, step_size: top * 10.0 })
-        .collect();
+        .unwrap_or_else(|| round_up(top / 4.0));
+    let values = (0..=4).map(|count| f64::from(count) * step).filter(|value| *value <= top * 1.1);
+    let y_marks: Vec<_> = values.map(|value| GridMark { value, step_size: top * 10.0 }).collect();
     let styled = |axis: AxisHints<'a>| {
         axis.tick_label_font(Type::Small.font()).tick_label_color(palette(ui).weak)
     };
@@ -159,8 +173,14 @@ fn over_time<'a>(
         .y_grid_spacer(move |_| y_marks.clone())
         .custom_x_axes(vec![styled(AxisHints::new_x().formatter(x_label))])
         .custom_y_axes(vec![styled(
-            AxisHints::new_y().formatter(move |mark, _| y_label(mark.value)).min_thickness(36.0),
+            AxisHints::new_y().formatter(move |mark, _| (y.label)(mark.value)).min_thickness(28.0),
         )])
+}
+
+/// To 1, 2 or 5 times a power of ten.
+fn round_up(value: f64) -> f64 {
+    let power = 10_f64.powf(value.log10().floor());
+    [1.0, 2.0, 5.0].into_iter().find(|factor| factor * power >= value).unwrap_or(10.0) * power
 }
 
 pub fn seconds(instant: Timestamp) -> f64 {

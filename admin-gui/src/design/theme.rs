@@ -160,7 +160,8 @@ pub fn install(context: &egui::Context) {
         (
             "icons",
             FontFamily::Name("icons".into()),
-            FontData::from_static(lucide_icons::LUCIDE_FONT_BYTES),
+            FontData::from_static(lucide_icons::LUCIDE_FONT_BYTES)
+                .tweak(FontTweak { y_offset_factor: 0.05, ..FontTweak::default() }),
         ),
     ] {
         fonts.font_data.insert(name.to_owned(), Arc::new(data));
@@ -189,6 +190,9 @@ fn apply(style: &mut Style, palette: &Palette) {
     (spacing.interact_size, spacing.icon_spacing) = (vec2(CONTROL_HEIGHT, CONTROL_HEIGHT), 6.0);
     (spacing.icon_width, spacing.menu_margin, spacing.combo_height) =
         (16.0, Margin::same(6), 320.0);
+
+    // A bar that shows at rest says that there is more.
+    (spacing.scroll.dormant_handle_opacity, spacing.scroll.floating_width) = (0.3, 3.0);
 
     let visuals = &mut style.visuals;
     (visuals.panel_fill, visuals.window_fill) = (palette.page, palette.card);

@@ -82,7 +82,11 @@ pub fn focus_ring(ui: &Ui, response: &Response) {
 
 /// A text box of the usual height.
 pub fn text_box(ui: &mut Ui, value: &mut String, hint: &str, width: f32) -> Response {
-    ui.add(TextEdit::singleline(value).hint_text(hint.to_owned()).desired_width(width))
+    ui.add(
+        TextEdit::singleline(value)
+            .hint_text(RichText::new(hint).color(palette(ui).weak.gamma_multiply(0.7)))
+            .desired_width(width),
+    )
 }
 
 /// It takes the focus on Ctrl+F.

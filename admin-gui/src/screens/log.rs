@@ -19,6 +19,7 @@ use crate::{
 
 /// A followed flood can send more than the server keeps; the oldest lines then go.
 const MOST_LINES: usize = 50_000;
+const QUICKEST_CANCEL: Duration = Duration::from_millis(400);
 const LINE_HEIGHT: f32 = 18.0;
 
 pub struct Log {
@@ -84,7 +85,12 @@ impl Log {
                     .save_file(),
             );
             self.saving = Some(view.session.background.start(async move {
-                let file = dialog.await?;
+                let opened = tokio::time::Instant::now();
+                let Some(file) = dialog.await else {
+                    // rfd answers alike when the user cancels and when it cannot show a dialog.
+                    let advice = "No file dialog could be shown. Install xdg-desktop-portal or zenity, or use Copy.";
+                    return (opened.elapsed() < QUICKEST_CANCEL).then(|| Command::Tell(Tone::Warning, advice.to_owned()));
+                };
                 Some(match file.write(text.as_bytes()).await {
                     Ok(()) => {
                         Command::Tell(Tone::Good, format!("Saved {}.", file.path().display()))

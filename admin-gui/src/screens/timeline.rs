@@ -128,7 +128,7 @@ impl Timeline {
 
     fn chart(&mut self, ui: &mut Ui, view: &mut View<'_>, now: f64) {
         let whole = ui.max_rect();
-        let x = Rangef::new(whole.left() + NAME_WIDTH, whole.right() - 10.0);
+        let x = Rangef::new(whole.left() + NAME_WIDTH, whole.right());
         let plot = Rect::from_x_y_ranges(x, whole.y_range());
         self.steer(ui, plot, now);
         let axis = Axis { x, since: self.since(now), span: self.span };
@@ -268,11 +268,13 @@ fn show_lane(ui: &mut Ui, view: &mut View<'_>, axis: Axis, rect: Rect, lane: &La
     let (painter, middle) = (ui.painter_at(track), rect.center().y);
     let response = ui.interact(track, egui::Id::unique(("lane", &lane.task)), Sense::CLICK);
     response.widget_info(|| {
-        let runs = lane.past.iter().map(|mark| mark.count).sum();
+        let in_view = |time: &jiff::Timestamp| axis.x.contains(axis.place(*time));
+        let runs = lane.past.iter().filter(|mark| in_view(&mark.from)).map(|mark| mark.count).sum();
+        let coming = lane.coming.iter().filter(|due| in_view(due)).count();
         WidgetInfo::labeled(
             Role::Image,
             true,
-            format!("{}: {}, {} coming", lane.task, counted(runs, "run"), lane.coming.len()),
+            format!("{}: {}, {} coming", lane.task, counted(runs, "run"), coming),
         )
     });
     let is_pointed_at = |shape: Rect| {

@@ -165,7 +165,9 @@ impl Core {
 
 fn why_missed(policy: Missed) -> &'static str {
     match policy {
-        Missed::Skip => "the server was down, asleep or paused, and the task's `missed` is `skip`",
+        Missed::Skip => {
+            "the server was down, asleep or paused, and the task is set to skip what it misses"
+        }
         Missed::RunOnce => {
             "the server was down, asleep or paused; only the latest due time is made up for, \
              and only within the trigger's days and hours"

@@ -1,6 +1,6 @@
 //! Labelled rows that edit JSON, and show a fault at the field that it names.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use egui::{Align, Layout, Response, TextEdit, Ui, UiBuilder, vec2};
 use serde_json::Value;
@@ -18,9 +18,13 @@ pub struct Form {
     fault_shown_at: Option<String>,
     scrolls_to_fault: bool,
     focus: String,
+    /// That of the row being drawn, which names its field to screen readers.
+    label: String,
     /// Text as it is typed, by path, where the draft holds something made from it.
     typed: HashMap<String, String>,
     pairs: HashMap<String, Vec<(String, String)>>,
+    /// The fields and groups that are unfolded.
+    open: HashSet<String>,
     /// Why some of that text cannot be read, by path.
     unreadable: BTreeMap<String, String>,
 }
@@ -53,9 +57,18 @@ impl Form {
         };
     }
 
+    pub fn is_open(&self, path: &str) -> bool {
+        self.open.contains(path)
+    }
+
+    pub fn open(&mut self, path: &str) {
+        self.open.insert(path.to_owned());
+    }
+
     /// Drops what was typed in the fields under `prefix`, which now mean something else.
     pub fn forget(&mut self, prefix: &str) {
         self.typed.retain(|path, _| !covers(prefix, path));
+        self.open.retain(|path| !covers(prefix, path));
         self.pairs.retain(|path, _| !covers(prefix, path));
         self.unreadable.retain(|path, _| !covers(prefix, path));
     }
@@ -89,7 +102,8 @@ impl Form {
                     (visuals.widgets.inactive.bg_stroke, visuals.widgets.hovered.bg_stroke) =
                         (stroke, stroke);
                 }
-                ui.name_inputs(label, |ui| controls(ui, self));
+                label.clone_into(&mut self.label);
+                controls(ui, self);
                 match self.fault_at(path) {
                     Some(cause) => {
                         paragraph(
@@ -149,7 +163,7 @@ impl Form {
         edit: impl FnOnce(&mut String) -> Response,
     ) {
         let mut value = object[key(path)].as_str().unwrap_or_default().to_owned();
-        let response = edit(&mut value);
+        let response = edit(&mut value).accessible_name(&self.label);
         if self.focus == path {
             self.focus.clear();
             response.request_focus();
@@ -173,7 +187,7 @@ impl Form {
             .typed
             .entry(path.to_owned())
             .or_insert_with(|| if value.is_null() { String::new() } else { write(value) });
-        if edit(typed).changed() {
+        if edit(typed).accessible_name(&self.label).changed() {
             let value = if typed.trim().is_empty() { Ok(Value::Null) } else { read(typed.trim()) };
             self.set_unreadable(path, value.map(|value| set(object, key(path), value)).err());
         }

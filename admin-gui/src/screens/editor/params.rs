@@ -9,6 +9,9 @@ use crate::{design::*, screens::View};
 /// Deeper objects are edited as JSON.
 const MOST_NESTED: usize = 3;
 
+/// Later fields are folded away while they are optional and empty.
+const ALWAYS_SHOWN: usize = 3;
+
 /// The control that a field gets.
 #[derive(Debug, PartialEq)]
 enum Control<'a> {
@@ -68,10 +71,30 @@ fn object(
 ) {
     let key = path.rsplit('.').next().unwrap_or(path);
     let mut value = parent[key].clone();
-    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+    let mut hidden = 0;
+    for (index, (name, field)) in schema["properties"].as_object().into_iter().flatten().enumerate()
+    {
         let is_required =
             schema["required"].as_array().is_some_and(|required| required.contains(&json!(name)));
-        show_field(ui, form, &format!("{path}.{name}"), field, is_required, &mut value, depth);
+        let field_path = format!("{path}.{name}");
+        let is_wanted = is_required
+            || index < ALWAYS_SHOWN
+            || !value[name].is_null()
+            || form.is_open(&format!("{path}.*"));
+        // Once shown, a field stays, so that emptying it does not take it from under the cursor.
+        if is_wanted || form.is_open(&field_path) {
+            form.open(&field_path);
+            show_field(ui, form, &field_path, field, is_required, &mut value, depth);
+        } else {
+            hidden += 1;
+        }
+    }
+    if hidden > 0 {
+        form.row(ui, "", "", "", |ui, form| {
+            if button(ui, Icon::ChevronDown, &counted(hidden, "more option")).clicked() {
+                form.open(&format!("{path}.*"));
+            }
+        });
     }
     if value != parent[key] {
         let is_gone = depth > 0 && value.as_object().is_some_and(Map::is_empty);

@@ -177,7 +177,7 @@ fn edit(
     }
     if matches!(builder.mode, Mode::Daily | Mode::Weekly | Mode::Monthly) {
         form.row(ui, &at("expression"), "At", "", |ui, _| {
-            _ = text_box(ui, &mut builder.time, "08:00", TIME_WIDTH)
+            _ = text_box(ui, &mut builder.time, "08:00", TIME_WIDTH).accessible_name("At")
         });
     }
 
@@ -214,7 +214,7 @@ fn switch(builder: &mut Builder, mode: Mode, view: &View<'_>) {
 fn repeat(ui: &mut Ui, form: &mut Form, path: &str, builder: &mut Builder, trigger: &mut Value) {
     form.row(ui, &format!("{path}.every"), "Every", "", |ui, _| {
         ui.horizontal(|ui| {
-            text_box(ui, &mut builder.count, "", TIME_WIDTH);
+            text_box(ui, &mut builder.count, "", TIME_WIDTH).accessible_name("Every");
             choose(
                 ui,
                 "Unit",

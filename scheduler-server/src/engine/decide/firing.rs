@@ -81,9 +81,7 @@ pub enum Admission {
 /// concurrency is used up; the server's bound only ever makes a run wait.
 pub fn admit(overlap: Overlap, busy: bool, waiting: u64) -> Admission {
     match overlap {
-        Overlap::Skip if busy => {
-            Admission::Skip("the task was still running, and its `overlap` is `skip`")
-        }
+        Overlap::Skip if busy => Admission::Skip("the task was still running"),
         Overlap::Replace if busy => Admission::Replace,
         _ if waiting >= MOST_WAITING => {
             Admission::Skip("1000 earlier firings were still waiting, which is the limit")

@@ -38,10 +38,7 @@ impl Outcome {
             Stop::Replace => cancelled(REPLACED),
             Stop::Abort => {
                 let limit = abort_after.map(|limit| format!(" of {limit}")).unwrap_or_default();
-                Self::failed(
-                    Reason::Aborted,
-                    format!("aborted: it ran past its `abort_after`{limit}"),
-                )
+                Self::failed(Reason::Aborted, format!("aborted: it ran past its time limit{limit}"))
             }
             Stop::Shutdown => Self::failed(
                 Reason::Interrupted,
@@ -78,7 +75,7 @@ impl Outcome {
 }
 
 pub const CANCELLED: &str = "cancelled on request";
-pub const REPLACED: &str = "replaced by a newer firing, as the task's `overlap` is `replace`";
+pub const REPLACED: &str = "stopped to make way for a newer run";
 
 /// Counts a running run's end in its task's state, and pauses the task if that is one failure
 /// too many.
