@@ -156,12 +156,16 @@ impl eframe::App for App {
                 workspace.is_some(),
                 &self.background,
             ) {
-                Some(Outcome::Connected(url, signed_in)) => {
+                Some(Outcome::Connected(signed_in)) => {
                     if signed_in.will_ask_again {
                         let text = "This system has no keyring, so the token is not stored and will be asked for again.";
                         commands.push(Command::Tell(Tone::Warning, text.to_owned()));
                     }
-                    self.open(Session::new(url, signed_in.client, self.background.clone()));
+                    self.open(Session::new(
+                        signed_in.url,
+                        signed_in.client,
+                        self.background.clone(),
+                    ));
                     self.connect = None;
                     window.request_repaint();
                 }

@@ -38,7 +38,7 @@ pub fn outcomes(ui: &mut Ui, times: &Times, outcomes: &Outcomes, height: f32) {
         for state in [RunState::Failed, RunState::Skipped, RunState::Cancelled, RunState::Succeeded]
         {
             let (count, colour) =
-                (bucket.counts.of(state) as f64, Look::of_run(state, None).tone.colour(ui));
+                (bucket.counts.of(state) as f64, Look::of_run(state, None).tone.mark(ui));
             let fill =
                 if state == RunState::Succeeded { colour.gamma_multiply(0.7) } else { colour };
             let bar = Bar::new(seconds(bucket.start) + width / 2.0, count)
@@ -99,7 +99,7 @@ pub fn durations(ui: &mut Ui, times: &Times, runs: &[Run], height: f32) -> bool 
         let look = Look::of_run(state, None);
         let of_state: Vec<_> =
             points.iter().filter(|(of, _)| *of == state).map(|(_, point)| *point).collect();
-        Points::new(look.word, of_state).shape(shape).radius(radius).color(look.tone.colour(ui))
+        Points::new(look.word, of_state).shape(shape).radius(radius).color(look.tone.mark(ui))
     });
     let tip = |at: &HoverPosition<'_>| match at {
         HoverPosition::NearDataPoint { plot_name, position, .. } => Some(format!(

@@ -31,6 +31,8 @@ pub struct Palette {
     pub good: Color32,
     pub bad: Color32,
     pub warning: Color32,
+    /// A warning colour dark enough for text is too close to `bad` in a chart.
+    pub warning_mark: Color32,
     pub active: Color32,
 }
 
@@ -56,6 +58,7 @@ const DARK: Palette = Palette {
     good: rgb(0x4cc38a),
     bad: rgb(0xf5757f),
     warning: rgb(0xe5b454),
+    warning_mark: rgb(0xe5b454),
     active: rgb(0x5ab4f7),
 };
 
@@ -77,6 +80,7 @@ const LIGHT: Palette = Palette {
     good: rgb(0x16824f),
     bad: rgb(0xc62f3e),
     warning: rgb(0x976300),
+    warning_mark: rgb(0xe3a117),
     active: rgb(0x126bb8),
 };
 
@@ -106,6 +110,11 @@ impl Tone {
             Self::Accent => palette.accent,
             Self::Neutral => palette.weak,
         }
+    }
+
+    /// For bars and dots.
+    pub fn mark(self, ui: &Ui) -> Color32 {
+        if self == Self::Warning { palette(ui).warning_mark } else { self.colour(ui) }
     }
 
     /// A background on which text of this tone is readable.

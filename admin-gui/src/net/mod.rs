@@ -15,7 +15,10 @@ use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::{cache::Cache, watch::Shared};
-pub use self::{cache::Remote, watch::Link};
+pub use self::{
+    cache::Remote,
+    watch::{Follows, Link},
+};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -143,7 +146,22 @@ impl Session {
         T: Send + Sync + 'static,
         F: Future<Output = Result<T, ClientError>> + Send + 'static,
     {
-        let changes = self.shared.lock().take_note();
+        self.query_on(Follows::Everything, slot, key, fetch)
+    }
+
+    pub fn query_on<K, T, F>(
+        &mut self,
+        follows: Follows,
+        slot: impl std::hash::Hash + Debug,
+        key: K,
+        fetch: impl FnOnce(Client, K) -> F,
+    ) -> Remote<T>
+    where
+        K: Debug,
+        T: Send + Sync + 'static,
+        F: Future<Output = Result<T, ClientError>> + Send + 'static,
+    {
+        let changes = self.shared.lock().take_note(follows);
         let description = format!("{key:?}");
         self.cache.get(egui::Id::unique(slot), description, changes, &self.background, || {
             call(fetch(self.client.clone(), key))

@@ -24,6 +24,7 @@ pub enum Token {
 }
 
 pub struct SignedIn {
+    pub url: Url,
     pub client: Client,
     /// A typed token that no keyring took will be asked for again.
     pub will_ask_again: bool,
@@ -55,7 +56,7 @@ pub async fn sign_in(url: Url, token: Token) -> Result<SignedIn, Failure> {
         }
         _ => false,
     };
-    Ok(SignedIn { client, will_ask_again })
+    Ok(SignedIn { url, client, will_ask_again })
 }
 
 pub async fn forget(url: Url) {

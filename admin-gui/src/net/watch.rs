@@ -5,7 +5,10 @@ use std::{sync::Arc, time::Duration};
 use futures_util::StreamExt;
 use jiff::SignedDuration;
 use parking_lot::Mutex;
-use scheduler_core::client::{Client, ClientError};
+use scheduler_core::{
+    client::{Client, ClientError},
+    model::Event,
+};
 use tokio::time::sleep;
 
 use super::{Failure, call, local_now};
@@ -21,20 +24,29 @@ pub enum Link {
     Lost(Failure),
 }
 
+/// Which changes on the server make an answer stale.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Follows {
+    Everything,
+    Edits,
+}
+
 #[derive(Default)]
 pub struct Shared {
     pub link: Link,
     pub clock_ahead: SignedDuration,
     changes: u64,
+    /// The count of those that were not just about runs.
+    edits: u64,
     /// Whether a frame has seen the latest change. Until one has, more changes need no new frame.
     noted: bool,
 }
 
 impl Shared {
     /// A number that grows with every change on the server that a frame has not seen yet.
-    pub fn take_note(&mut self) -> u64 {
+    pub fn take_note(&mut self, follows: Follows) -> u64 {
         self.noted = true;
-        self.changes
+        if follows == Follows::Edits { self.edits } else { self.changes }
     }
 
     fn change(&mut self, window: &egui::Context) {
@@ -57,8 +69,10 @@ pub async fn watch(client: Client, shared: Arc<Mutex<Shared>>, window: egui::Con
             let mut events = std::pin::pin!(call(client.watch_events()).await?);
             set_link(Link::Live);
             loop {
-                events.next().await.ok_or(ClientError::Disconnected)??;
-                shared.lock().change(&window);
+                let event = events.next().await.ok_or(ClientError::Disconnected)??;
+                let mut shared = shared.lock();
+                shared.edits += u64::from(!matches!(event, Event::Run { .. }));
+                shared.change(&window);
             }
         };
         let ask = async {

@@ -1,5 +1,5 @@
 use egui::{Button, CentralPanel, Frame, Key, ScrollArea, TextEdit, Ui, vec2};
-use scheduler_core::client::{Url, parse_url};
+use scheduler_core::client::parse_url;
 
 use crate::{
     command::BACK,
@@ -18,14 +18,14 @@ pub struct Connect {
     address: String,
     token: String,
     failure: Option<Failure>,
-    attempt: Option<Job<Result<(Url, SignedIn), Failure>>>,
+    attempt: Option<Job<Result<SignedIn, Failure>>>,
     /// The first server is tried again and again while it is down, until the user takes over.
     retry: Option<(Token, f64)>,
     wants_focus: bool,
 }
 
 pub enum Outcome {
-    Connected(Url, SignedIn),
+    Connected(Box<SignedIn>),
     Closed,
 }
 
@@ -87,7 +87,7 @@ impl Connect {
     fn poll(&mut self, ui: &Ui, background: &Background) -> Option<Outcome> {
         let now = ui.ctx().time();
         match Job::take(&mut self.attempt) {
-            Some(Ok((url, signed_in))) => return Some(Outcome::Connected(url, signed_in)),
+            Some(Ok(signed_in)) => return Some(Outcome::Connected(Box::new(signed_in))),
             Some(Err(failure)) => {
                 self.wants_focus = failure.field == "token";
                 self.retry = self
@@ -195,9 +195,6 @@ impl Connect {
     fn try_with(&mut self, token: Token, background: &Background) {
         let url = parse_url(&self.address)
             .map_err(|cause| Failure::new("address", format!("the address is {cause}")));
-        self.attempt = Some(background.start(async move {
-            let url = url?;
-            Ok((url.clone(), sign_in(url, token).await?))
-        }));
+        self.attempt = Some(background.start(async move { sign_in(url?, token).await }));
     }
 }

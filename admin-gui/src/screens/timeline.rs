@@ -298,7 +298,7 @@ fn show_lane(ui: &mut Ui, view: &mut View<'_>, axis: Axis, rect: Rect, lane: &La
                 left..=right.max(left + 3.0),
                 middle - half_height(state)..=middle + half_height(state),
             );
-            painter.rect_filled(shape, 1.5, Look::of_run(state, None).tone.colour(ui));
+            painter.rect_filled(shape, 1.5, Look::of_run(state, None).tone.mark(ui));
             pointed = is_pointed_at(shape).then_some(mark).or(pointed);
         }
     }
@@ -360,7 +360,7 @@ fn legend(ui: &mut Ui) {
                 vec2(4.0, state.map_or(12.0, |state| half_height(state) * 1.5)),
             );
             match state.map(|state| Look::of_run(state, None)) {
-                Some(look) => ui.painter().rect_filled(shape, 1.5, look.tone.colour(ui)),
+                Some(look) => ui.painter().rect_filled(shape, 1.5, look.tone.mark(ui)),
                 None => ui.painter().rect_stroke(
                     shape,
                     1.5,

@@ -59,6 +59,7 @@ type State = axum::extract::State<Arc<Api>>;
 #[derive(OpenApi)]
 #[openapi(
     info(title = "Scheduler", description = "Runs tasks on time, once. Press Authorize and paste the token from `admin.token` in the data folder."),
+    tags((name = "Tasks"), (name = "Runs"), (name = "Schedules"), (name = "Summaries"), (name = "Server")),
     security(("token" = [])),
     components(schemas(model::Problem, model::TaskFilter, model::TaskSort, model::Order)),
 )]
@@ -117,7 +118,9 @@ impl Api {
         document.components.get_or_insert_default().add_security_scheme("token", bearer);
         problem::document_errors(&mut document);
         // Without `validator_url`, the page sends the document's address to swagger.io.
-        let page = utoipa_swagger_ui::Config::from("../api/openapi.json").validator_url("none");
+        let page = utoipa_swagger_ui::Config::from("../api/openapi.json")
+            .validator_url("none")
+            .use_base_layout();
         router
             .merge(SwaggerUi::new("/docs").url("/api/openapi.json", document).config(page))
             .route("/", get(Html(include_str!("index.html"))))

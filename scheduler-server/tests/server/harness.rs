@@ -136,6 +136,12 @@ impl Server {
         (status, response.json().await.unwrap_or_default())
     }
 
+    /// What anyone gets, without a token.
+    pub async fn open_page(&self, path: &str) -> String {
+        let response = anonymous().get(format!("{}{path}", self.url)).send().await.unwrap();
+        response.error_for_status().unwrap().text().await.unwrap()
+    }
+
     pub async fn add(&self, task: Value) -> TaskView {
         self.client.add_task(&definition(task)).await.unwrap()
     }

@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use crate::harness::{Server, anonymous};
+use crate::harness::Server;
 
 /// Update the snapshot with `INSTA_UPDATE=always cargo test`.
 #[tokio::test]
@@ -21,19 +21,12 @@ async fn the_document_changes_only_on_purpose_and_has_every_schema_that_it_names
 #[tokio::test]
 async fn the_page_loads_nothing_from_elsewhere() {
     let server = Server::start();
-    let get = async |file: &str| {
-        anonymous()
-            .get(format!("{}/docs{file}", server.url))
-            .send()
+    assert!(!server.open_page("/docs").await.contains("://"));
+    assert!(
+        server
+            .open_page("/docs/swagger-initializer.js")
             .await
-            .unwrap()
-            .error_for_status()
-            .unwrap()
-            .text()
-            .await
-            .unwrap()
-    };
-    assert!(!get("").await.contains("://"));
-    assert!(get("/swagger-initializer.js").await.contains(r#""validatorUrl": "none""#));
-    assert!(get("/swagger-ui-bundle.js").await.len() > 100_000);
+            .contains(r#""validatorUrl": "none""#)
+    );
+    assert!(server.open_page("/docs/swagger-ui-bundle.js").await.len() > 100_000);
 }

@@ -41,24 +41,12 @@ async fn every_route_but_keepalive_needs_the_token() {
 async fn the_open_routes_reveal_nothing() {
     let server = Server::start();
     server.add(json!({"name": "confidential"})).await;
-    let get = async |path| {
-        anonymous()
-            .get(format!("{}{path}", server.url))
-            .send()
-            .await
-            .unwrap()
-            .error_for_status()
-            .unwrap()
-            .text()
-            .await
-            .unwrap()
-    };
     assert_eq!(
-        serde_json::from_str::<Value>(&get("/api/keepalive").await).unwrap(),
+        serde_json::from_str::<Value>(&server.open_page("/api/keepalive").await).unwrap(),
         json!({"status": "ok"})
     );
     for path in ["/", "/docs", "/api/openapi.json"] {
-        assert!(!get(path).await.contains("confidential"));
+        assert!(!server.open_page(path).await.contains("confidential"));
     }
 }
 

@@ -11,7 +11,7 @@ use crate::design::{choose, text_box, weak};
 
 pub fn identity(ui: &mut Ui, form: &mut Form, task: &mut Value) {
     form.row(ui, "name", "Name", "", |ui, form| {
-        form.text(ui, "name", task, "Nightly backup", f32::INFINITY)
+        form.text(ui, "name", task, "Required", f32::INFINITY)
     });
     form.row(ui, "description", "Description", "", |ui, form| {
         form.text(ui, "description", task, "Optional", f32::INFINITY)

@@ -4,7 +4,7 @@ use egui::Ui;
 use serde_json::{Map, Value, json};
 
 use super::{draft::set, form::Form};
-use crate::{design::*, screens::View};
+use crate::{design::*, net::Follows, screens::View};
 
 /// Deeper objects are edited as JSON.
 const MOST_NESTED: usize = 3;
@@ -33,9 +33,9 @@ pub fn show(
     task: &mut Value,
     others: &mut Map<String, Value>,
 ) {
-    let kinds = view
-        .session
-        .query("kinds", (), |client, ()| async move { client.get_available_tasks().await });
+    let kinds = view.session.query_on(Follows::Edits, "kinds", (), |client, ()| async move {
+        client.get_available_tasks().await
+    });
     let Some(kinds) = kinds.or_placeholder(ui).map(|list| &list.kinds) else { return };
     let old = task["kind"].as_str().unwrap_or_default().to_owned();
     let kind = kinds.iter().find(|kind| kind.name.eq_ignore_ascii_case(&old));

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::draft::{Draft, set};
 use crate::{
     design::*,
-    net::{Failure, Remote},
+    net::{Failure, Follows, Remote},
     screens::View,
 };
 
@@ -21,9 +21,14 @@ pub fn ask(view: &mut View<'_>, draft: &Draft, number: u64) -> Remote<Preview> {
     }
     // Asked again every few seconds, so that times which have passed drop out.
     let key = (task, anchor(draft, view), view.times.now.as_second() / 20);
-    view.session.query(("preview", number), key, |client, (task, after, _)| async move {
-        client.preview_schedule(&task, &PreviewQuery { after, count: Some(6) }).await
-    })
+    view.session.query_on(
+        Follows::Edits,
+        ("preview", number),
+        key,
+        |client, (task, after, _)| async move {
+            client.preview_schedule(&task, &PreviewQuery { after, count: Some(6) }).await
+        },
+    )
 }
 
 /// The server counts an interval from the moment that it is asked about. For one that the user has

@@ -13,7 +13,7 @@ use crate::{
         table::{Column, Cursor, Gesture, Table, Width},
         *,
     },
-    net::Remote,
+    net::{Follows, Remote},
 };
 
 const PAGE: usize = 100;
@@ -200,10 +200,12 @@ impl Tasks {
     }
 
     fn heading(&mut self, ui: &mut Ui, view: &mut View<'_>) {
-        let tags = view
-            .session
-            .query("tags", (), |client, ()| async move { client.get_tags().await })
-            .value;
+        let tags =
+            view.session
+                .query_on(Follows::Edits, "tags", (), |client, ()| async move {
+                    client.get_tags().await
+                })
+                .value;
         let title = |ui: &mut Ui| {
             ui.label(text(Type::Title, "Tasks"));
             chip(ui, &thousands(self.total), Tone::Neutral);

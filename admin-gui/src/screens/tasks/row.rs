@@ -122,7 +122,7 @@ fn recent(ui: &mut Ui, outcomes: &[RunState]) {
             None => 3.0,
         };
         let colour =
-            state.map_or(palette(ui).line, |state| Look::of_run(*state, None).tone.colour(ui));
+            state.map_or(palette(ui).line, |state| Look::of_run(*state, None).tone.mark(ui));
         let bar = Rect::from_min_size(
             rect.left_bottom() + vec2(place as f32 * PITCH, -height),
             vec2(PITCH - 3.0, height),

@@ -69,7 +69,9 @@ fn syntax_problem(text: &str, error: &serde_json::Error) -> FileProblem {
     let message = message.split(" at line ").next().unwrap_or_default();
     let hint = match message {
         "invalid escape" => r"; write each backslash twice, as in C:\\jobs",
-        _ if rest.starts_with([']', '}']) && !error.is_eof() => "; look for a trailing comma",
+        "expected value" | "key must be a string" if rest.starts_with([']', '}']) => {
+            "; look for a trailing comma"
+        }
         _ if rest.starts_with(['/', '#']) => "; JSON has no comments, so use `description`",
         _ if rest.starts_with(['\'', '“', '”', '„']) => "; use straight double quotes",
         _ => "",
