@@ -135,9 +135,31 @@ impl TaskDefinition {
             "concurrency",
             format_args!("must be from 1 to {}", limits::CONCURRENCY),
         )?;
+        for (name, value) in &self.params {
+            check_param(value, limits::PARAM_DEPTH)
+                .map_err(|cause| Invalid::new(format!("params.{name}"), cause))?;
+        }
         let not_zero = "must be more than zero; leave it out for no limit";
         Invalid::unless(self.abort_after != Some(Duration::ZERO), "abort_after", not_zero)?;
         Invalid::unless(self.pause_after_failures != Some(0), "pause_after_failures", not_zero)
+    }
+}
+
+fn check_param(value: &Value, depth_left: usize) -> Result<(), String> {
+    let inner = |value| check_param(value, depth_left - 1);
+    match value {
+        Value::Array(_) | Value::Object(_) if depth_left == 0 => {
+            Err(format!("nested deeper than the limit of {} levels", limits::PARAM_DEPTH))
+        }
+        Value::Array(items) => items.iter().try_for_each(inner),
+        Value::Object(fields) => fields.values().try_for_each(inner),
+        // A whole number beyond 64 bits has already been rounded.
+        Value::Number(number)
+            if number.is_f64() && number.as_f64().is_some_and(|it| it.abs() >= i64::MAX as f64) =>
+        {
+            Err("holds a number that is too large to keep exactly; write it as text".to_owned())
+        }
+        _ => Ok(()),
     }
 }
 

@@ -9,6 +9,8 @@ pub const CRON_CHARS: usize = 1000;
 pub const CONCURRENCY: u32 = 10_000;
 /// A task's params, a run's input and a run's output, each as JSON.
 pub const JSON_BYTES: usize = 1 << 20;
+/// Levels of lists and objects within one param.
+pub const PARAM_DEPTH: usize = 32;
 /// A whole list of tasks, in a request or in `schedules.json`.
 pub const TASK_LIST_BYTES: usize = 256 << 20;
 pub const SEARCH_CHARS: usize = 200;

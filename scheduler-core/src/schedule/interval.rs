@@ -52,9 +52,9 @@ impl Interval {
                 "never fires: counted from `start`, it never falls on one of these days",
             ),
             None => Invalid::unless(
-                interval.is_daily() || every.as_micros() % (7 * Duration::DAY.as_micros()) != 0,
+                interval.is_daily() || meets_every_weekday(*every),
                 "start",
-                "is required, because whole weeks always fall on the weekday that they start on",
+                "is required, because an interval of this length falls on only some weekdays",
             ),
         }?;
         Ok(interval)
@@ -162,4 +162,13 @@ impl Interval {
 fn window_length(from: TimeOfDay, to: TimeOfDay) -> i64 {
     let seconds = i64::from(to.seconds_since_midnight()) - i64::from(from.seconds_since_midnight());
     (if seconds < 0 { seconds + 86_400 } else { seconds }) * 1_000_000
+}
+
+/// Over the weeks, due times are spread as finely as the greatest length that divides both.
+fn meets_every_weekday(every: Duration) -> bool {
+    let (mut spread, mut rest) = (every.as_micros(), 7 * Duration::DAY.as_micros());
+    while rest != 0 {
+        (spread, rest) = (rest, spread % rest);
+    }
+    spread <= Duration::DAY.as_micros()
 }

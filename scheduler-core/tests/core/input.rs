@@ -81,6 +81,12 @@ fn a_fault_names_its_field_and_cause() {
         (json!({"concurrency": 0}), "concurrency", "from 1 to 10000"),
         (json!({"abort_after": 60}), "abort_after", "a duration as text"),
         (json!({"tags": ["a", " "]}), "tags[1]", "empty"),
+        (json!({"params": {"a": [1.2345678901234569e23]}}), "params.a", "too large"),
+        (
+            json!({"params": {"a": (0..33).fold(json!(0), |inner, _| json!([inner]))}}),
+            "params.a",
+            "32 levels",
+        ),
         (json!({"triggers": {}}), "triggers", "expected a list"),
         (json!({"triggers": [{}]}), "triggers[0].type", "required"),
         (

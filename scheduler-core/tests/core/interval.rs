@@ -83,6 +83,7 @@ fn intervals_that_cannot_work_are_refused() {
         (json!({"every": "1h", "days": []}), "days"),
         (json!({"every": "2d", "between": ["8:00", "9:00"]}), "every"),
         (json!({"every": "7d", "days": ["mon"]}), "start"),
+        (json!({"every": "84h", "days": ["mon"]}), "start"),
         (json!({"every": "7d", "days": ["mon"], "start": "2027-01-05 12:00"}), "days"),
     ] {
         trigger["type"] = json!("interval");

@@ -137,6 +137,10 @@ impl Catalog {
         self.timers.first().copied()
     }
 
+    pub fn first_timer_from(&self, since: Timestamp) -> Option<(Timestamp, TaskId)> {
+        self.timers.range((since, TaskId::MIN)..).next().copied()
+    }
+
     pub fn waiting(&self, pool: Pool) -> impl Iterator<Item = TaskId> {
         self.waiting[pool as usize].iter().map(|(_, id)| *id)
     }

@@ -8,11 +8,11 @@ use scheduler_core::model::{
 use serde_json::value::RawValue;
 
 use super::{Core, Refusal, decide::outcome::CANCELLED};
-use crate::store::{self, AttemptId, Queued, TaskId};
+use crate::store::{self, AttemptId, Beginning, Queued, TaskId};
 
 impl Core {
     pub fn run_now(&mut self, name: &str, input: Option<Box<RawValue>>) -> Result<RunId, Refusal> {
-        Ok(self.make_run(self.defined(name)?, Origin::Api, None, input))
+        Ok(self.make_run(self.defined(name)?, Origin::Api, None, input, Beginning::Queued))
     }
 
     /// Cancelling a run twice is no error; cancelling one that ended otherwise is.

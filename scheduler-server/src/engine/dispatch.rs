@@ -29,6 +29,7 @@ impl Core {
         origin: Origin,
         scheduled_for: Option<Timestamp>,
         input: Option<Box<RawValue>>,
+        waits_as: Beginning,
     ) -> RunId {
         let id = self.new_run_id();
         let begins = match self.grant(task).filter(|_| self.catalog[task].state.queued == 0) {
@@ -44,7 +45,7 @@ impl Core {
                     entry.state.queued_firings += u64::from(scheduled_for.is_some());
                 });
                 self.announce_run(task, id, RunState::Queued, None);
-                Beginning::Queued
+                waits_as
             }
         };
         self.step.new_runs.push(NewRun {

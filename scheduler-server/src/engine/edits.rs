@@ -186,6 +186,7 @@ impl Core {
     fn account_for_dropped_triggers(&mut self, id: TaskId, new: Option<&Plan>) {
         let Some(Triggers { schedule, timeline }) = self.catalog[id].triggers() else { return };
         let mut timeline = timeline.clone();
+        cursors::restore(&mut timeline, self.now);
         for cursor in &mut timeline.cursors {
             if new.is_some_and(|new| new.trigger_keys.contains(&cursor.key)) {
                 cursor.through = cursor.through.max(self.now.into());

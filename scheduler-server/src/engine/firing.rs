@@ -20,14 +20,22 @@ const TASKS_PER_STEP: usize = 256;
 const TIME_PER_STEP: Duration = Duration::from_millis(20);
 
 impl Core {
+    /// Tasks that are on time go first: after long downtime, counting what the others missed
+    /// takes a while, and must not make these late too.
     pub(super) fn fire_due(&mut self) -> store::Result<()> {
-        let deadline = self.clock.monotonic() + TIME_PER_STEP;
-        for _ in 0..TASKS_PER_STEP {
-            match self.catalog.first_timer() {
-                Some((due, task)) if due <= self.now && self.is_open() => self.fire(task)?,
-                _ => break,
+        let (now, deadline) = (self.now, self.clock.monotonic() + TIME_PER_STEP);
+        for since in [now - firing::ON_TIME, Timestamp::MIN] {
+            for _ in 0..TASKS_PER_STEP {
+                match self.catalog.first_timer_from(since) {
+                    Some((due, task)) if due <= now && self.is_open() => self.fire(task)?,
+                    _ => break,
+                }
+                if self.clock.monotonic() > deadline {
+                    break;
+                }
             }
-            if self.clock.monotonic() > deadline {
+            // The second round is for late tasks only.
+            if self.catalog.first_timer().is_none_or(|(due, _)| due >= since) {
                 break;
             }
         }
@@ -35,7 +43,9 @@ impl Core {
     }
 
     fn fire(&mut self, task: TaskId) -> store::Result<()> {
-        let (entry, now) = (&self.catalog[task], self.now);
+        let now = self.now;
+        self.catalog.update(task, |entry| cursors::restore(&mut entry.state.timeline, now));
+        let entry = &self.catalog[task];
         let (plan, triggers) =
             entry.plan.clone().zip(entry.triggers()).expect("a task with a timer is defined");
         let due = firing::due(triggers, plan.missed, entry.state.queued_firings, now);
@@ -43,6 +53,9 @@ impl Core {
             for (index, firing) in due.firings.iter().enumerate() {
                 let follows = firing.recurs && (index > 0 || due.missed.is_none());
                 cursors::record(&mut entry.state.timeline, firing.due, follows);
+                if !firing.recurs {
+                    cursors::record_once(&mut entry.state.timeline, firing.due);
+                }
             }
             cursors::advance(&mut entry.state.timeline, now);
             entry.reschedule();
@@ -69,17 +82,13 @@ impl Core {
                 ),
                 false => Admission::Admit,
             };
-            match admission {
+            let waits_as = match admission {
                 Admission::Skip(why) => return self.skip_overlap(task, due, why),
-                Admission::Replace => self.make_way(task)?,
-                Admission::Admit => {}
-            }
-            self.make_run(
-                task,
-                if is_catch_up { Origin::CatchUp } else { Origin::Schedule },
-                Some(due),
-                None,
-            );
+                Admission::Replace => self.make_way(task).map(|()| Beginning::Replacing)?,
+                Admission::Admit => Beginning::Queued,
+            };
+            let origin = if is_catch_up { Origin::CatchUp } else { Origin::Schedule };
+            self.make_run(task, origin, Some(due), None, waits_as);
         }
         Ok(())
     }
@@ -87,7 +96,7 @@ impl Core {
     /// Frees a slot for a firing that replaces: the one that an earlier replacement waits for, or
     /// else the oldest run's.
     fn make_way(&mut self, task: TaskId) -> store::Result<()> {
-        if self.cancel_queued(Queued::FiringsOf(task), REPLACED)? > 0
+        if self.cancel_queued(Queued::ReplacementsOf(task), REPLACED)? > 0
             && self.attempts.of_task(task).any(|attempt| attempt.live.stop().is_some())
         {
             return Ok(());

@@ -13,7 +13,7 @@ impl Core {
     ) -> store::Result<()> {
         self.server = self.writer.server()?;
         self.last_run = self.writer.last_run_id()?;
-        self.retention.trust(self.server.trusted_clock, self.clock.monotonic());
+        self.retention.trust(&self.server, self.clock.monotonic());
         self.writer.load_tasks(&mut |task, state| {
             let plan = |stored: StoredDefinition| {
                 Plan::new(&from_json(&stored.json)?, stored.digest, kinds)

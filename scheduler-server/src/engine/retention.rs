@@ -10,7 +10,7 @@ use super::{
     catalog::Entry,
     decide::pruning::{ALWAYS_KEPT, Rule, TrustedClock, Verdict},
 };
-use crate::store::{self, TaskId};
+use crate::store::{self, ServerState, TaskId};
 
 /// Age is looked at this often, or twenty times within `history_age` if that is shorter.
 const SWEEP_PERIOD: Duration = Duration::from_secs(3600);
@@ -32,8 +32,8 @@ pub struct Retention {
 }
 
 impl Retention {
-    pub fn trust(&mut self, stored: Option<Timestamp>, monotonic: Duration) {
-        self.clock = TrustedClock::new(stored, monotonic);
+    pub fn trust(&mut self, server: &ServerState, monotonic: Duration) {
+        self.clock = TrustedClock::new(server, monotonic);
     }
 
     pub fn ask_for_check(&mut self) {
@@ -84,6 +84,7 @@ impl Core {
         self.retention.swept_at = Some(monotonic);
         self.retention.logs_may_be_over = true;
         self.server.trusted_clock = Some(self.retention.clock.read(self.now, monotonic, age));
+        self.server.doubted_clock = self.retention.clock.doubted();
         let may_shrink = self
             .catalog
             .iter()

@@ -71,8 +71,14 @@ fn nothing_shows_before_the_commit_or_after_a_rollback(mut store: Store) {
 
 fn tasks_and_states_come_back_as_they_were_saved(mut store: Store) {
     let timeline = Timeline {
-        cursors: vec![Cursor { key: Digest(-5), anchor: Micros(1), through: Micros(2) }],
+        cursors: vec![Cursor {
+            key: Digest(-5),
+            anchor: Micros(1),
+            through: Micros(2),
+            rewound_from: Some(Micros(6)),
+        }],
         ran: vec![Span(Micros(3), Micros(4))],
+        onces: vec![Micros(5)],
     };
     let state = TaskState {
         version: 1,
@@ -93,6 +99,7 @@ fn tasks_and_states_come_back_as_they_were_saved(mut store: Store) {
         revision: 3,
         file: Some(FileMark { revision: 2, digest: Digest(-1) }),
         trusted_clock: Some(NOW),
+        doubted_clock: Some(Timestamp::UNIX_EPOCH),
     };
     let removed = TaskRecord { definition: None, ..task(2, "A") };
     store.writer.save_tasks(&[task(1, "a"), removed.clone()]).unwrap();

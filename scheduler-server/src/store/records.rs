@@ -41,6 +41,8 @@ pub struct ServerState {
     pub file: Option<FileMark>,
     /// The latest time that pruning has believed.
     pub trusted_clock: Option<Timestamp>,
+    /// The time to which the clock has leapt since, if it has.
+    pub doubted_clock: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -145,6 +147,9 @@ pub struct Timeline {
     /// The stretches of time whose due times have run, in order. They prevent repeats when the
     /// clock is set back.
     pub ran: Vec<Span>,
+    /// The latest `once` triggers that ran, so that taking one out and in again repeats nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub onces: Vec<Micros>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -155,6 +160,9 @@ pub struct Cursor {
     pub anchor: Micros,
     /// Every due time up to here is accounted for.
     pub through: Micros,
+    /// Where it stood before the clock was set back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rewound_from: Option<Micros>,
 }
 
 /// From the first to the second, both included.
@@ -227,6 +235,8 @@ pub struct NewRun {
 #[derive(Debug)]
 pub enum Beginning {
     Queued,
+    /// Queued ahead of all others, for the slot of the run that it replaces.
+    Replacing,
     /// In its first attempt.
     Running,
     Skipped {
@@ -248,8 +258,8 @@ pub struct Claim {
 pub enum Queued {
     Run(RunId),
     OfTask(TaskId),
-    /// Those of a task that its recurring triggers made on time.
-    FiringsOf(TaskId),
+    /// Those of a task that began as [`Beginning::Replacing`].
+    ReplacementsOf(TaskId),
 }
 
 #[derive(Debug, PartialEq)]

@@ -161,3 +161,13 @@ async fn commands_past_the_bound_wait_and_hold_up_no_other_kind() {
     }
     assert!(!server.client.keep_alive(Some(PATIENCE.into())).await.unwrap().activity.unwrap().busy);
 }
+
+#[tokio::test]
+async fn a_line_that_never_ends_is_logged_as_it_grows_and_when_the_command_is_killed() {
+    let server = Folder::new().with("scheduler.toml", "stop_grace = '300ms'").start();
+    server.add(shell("trap 'printf last' TERM; while :; do printf .; sleep 0.1; done")).await;
+    let id = server.start_run("t", json!(null)).await;
+    assert!(server.first_line(id).await.starts_with('.'));
+    server.client.cancel(id, None).await.unwrap();
+    assert!(server.log(id).await.iter().any(|line| line.text.contains("last")));
+}

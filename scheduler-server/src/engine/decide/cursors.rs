@@ -14,9 +14,12 @@ pub const JUST_PAST: SignedDuration = SignedDuration::from_mins(1);
 pub const FAR_AHEAD: SignedDuration = SignedDuration::from_mins(1);
 /// Due times further apart get a span each, so that no span claims much time that never passed.
 const WIDEST_GAP_IN_SPAN: i64 = 25 * 3600 * 1_000_000;
-const MOST_SPANS: usize = 6;
+const MOST_SPANS: usize = 8;
+/// The latest gaps between spans are never closed: a clock that has just leapt may have made them.
+const OPEN_GAPS: usize = 3;
+const MOST_ONCES: usize = 8;
 /// Up to here, due times that several triggers share are counted once.
-const MOST_COUNTED_ONE_BY_ONE: u64 = 20_000;
+const MOST_COUNTED_ONE_BY_ONE: u64 = 5000;
 
 /// A task's triggers together with their cursors.
 #[derive(Clone, Copy)]
@@ -37,8 +40,18 @@ impl<'a> Triggers<'a> {
 
     /// The due times after `after` and up to `until` that are not accounted for.
     pub fn between(self, after: Timestamp, until: Timestamp) -> impl Iterator<Item = Timestamp> {
-        let all = std::iter::successors(self.next_after(after), move |due| self.next_after(*due));
-        all.take_while(move |due| *due <= until)
+        // Each trigger's next due time is kept, so that a step costs one trigger's work and not all's.
+        let mut heads: Vec<_> =
+            self.each().map(|(timing, cursor)| self.next_of(timing, cursor, after)).collect();
+        std::iter::from_fn(move || {
+            let due = heads.iter().copied().flatten().min().filter(|due| *due <= until)?;
+            for (head, (timing, cursor)) in heads.iter_mut().zip(self.each()) {
+                if *head == Some(due) {
+                    *head = self.next_of(timing, cursor, due);
+                }
+            }
+            Some(due)
+        })
     }
 
     /// How many due times up to `until` are not accounted for.
@@ -123,9 +136,16 @@ pub fn after_edit(
     keys: &[Digest],
     now: Timestamp,
 ) -> Vec<Cursor> {
+    let has_run = |at: Timestamp| {
+        let just_before = from_micros(at.as_microsecond() - 1);
+        let recurs_then = |other: &Timing| {
+            other.once().is_none() && other.next_after(just_before, now) == Some(at)
+        };
+        timeline.onces.contains(&at.into())
+            || (timeline.ran.iter().any(|span| holds(span, at))
+                && schedule.timings().iter().any(recurs_then))
+    };
     let fresh = |timing: &Timing, key| {
-        let has_run =
-            |at: Timestamp| timeline.ran.iter().any(|span| [span.0, span.1].contains(&at.into()));
         let through = match timing.once() {
             Some(at) if has_run(at) => at.max(now).into(),
             Some(at) if at <= now && now.duration_since(at) <= JUST_PAST => {
@@ -133,7 +153,7 @@ pub fn after_edit(
             }
             _ => now.into(),
         };
-        Cursor { key, anchor: now.into(), through }
+        Cursor { key, anchor: now.into(), through, rewound_from: None }
     };
     let cursor = |(timing, key): (&Timing, &Digest)| {
         timeline
@@ -164,10 +184,16 @@ pub fn record(timeline: &mut Timeline, due: Timestamp, follows: bool) {
     }
     // Joining the closest two forgets nothing, and claims the least time that did not run.
     if spans.len() > MOST_SPANS
-        && let Some(second) = (1..spans.len()).min_by_key(|at| spans[*at].0.0 - spans[at - 1].1.0)
+        && let Some(second) =
+            (1..spans.len() - OPEN_GAPS).min_by_key(|at| spans[*at].0.0 - spans[at - 1].1.0)
     {
         spans[second - 1].1 = spans.remove(second).1;
     }
+}
+
+pub fn record_once(timeline: &mut Timeline, due: Timestamp) {
+    timeline.onces.push(due.into());
+    timeline.onces.drain(..timeline.onces.len().saturating_sub(MOST_ONCES));
 }
 
 pub fn is_far_ahead(cursor: &Cursor, now: Timestamp) -> bool {
@@ -180,7 +206,17 @@ pub fn rewind(timeline: &mut Timeline, schedule: &Schedule, now: Timestamp) {
         let has_run =
             timing.once().is_some_and(|at| timeline.ran.iter().any(|span| holds(span, at)));
         if is_far_ahead(cursor, now) && !has_run {
-            cursor.through = now.into();
+            cursor.rewound_from = Some(std::mem::replace(&mut cursor.through, now.into()));
+        }
+    }
+}
+
+/// Undoes a rewind once the clock is past where the cursor stood. The time between was accounted
+/// for then, so a clock that is put right has missed nothing.
+pub fn restore(timeline: &mut Timeline, now: Timestamp) {
+    for cursor in &mut timeline.cursors {
+        if let Some(stood) = cursor.rewound_from.take_if(|stood| stood.instant() <= now) {
+            cursor.through = cursor.through.max(stood);
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use scheduler_core::model::RunState;
 
-use crate::store::PastRun;
+use crate::store::{PastRun, ServerState};
 
 /// A task keeps this many runs, however old they are.
 pub const ALWAYS_KEPT: u64 = 20;
@@ -46,30 +46,39 @@ impl Rule {
     }
 }
 
-/// The time that pruning by age may go by.
+/// The time that pruning by age may go by. Each reading is kept with its monotonic time.
 #[derive(Clone, Copy, Default)]
 pub struct TrustedClock {
-    /// The last trusted reading, and the monotonic time at which it held.
-    last: Option<(Timestamp, Duration)>,
-    doubted_since: Option<Duration>,
+    trusted: Option<(Timestamp, Duration)>,
+    doubted: Option<(Timestamp, Duration)>,
 }
 
 impl TrustedClock {
-    pub fn new(stored: Option<Timestamp>, monotonic: Duration) -> Self {
-        Self { last: stored.map(|stored| (stored, monotonic)), doubted_since: None }
+    pub fn new(server: &ServerState, monotonic: Duration) -> Self {
+        let held = |stored: Option<Timestamp>| stored.map(|stored| (stored, monotonic));
+        Self { trusted: held(server.trusted_clock), doubted: held(server.doubted_clock) }
+    }
+
+    pub fn doubted(&self) -> Option<Timestamp> {
+        self.doubted.map(|(reading, _)| reading)
     }
 
     /// `now`, unless the clock has leapt forward by more than a tenth of the `age` that history
-    /// is kept, or by a day. Then it is the time without the leap, until the leap has stood for a day.
+    /// is kept, or by a day. Then it is the time without the leap, until the clock is a day past
+    /// the leap, whether or not the server ran meanwhile.
     pub fn read(&mut self, now: Timestamp, monotonic: Duration, age: Duration) -> Timestamp {
-        let expected =
-            self.last.and_then(|(last, at)| last.checked_add(monotonic - at).ok()).unwrap_or(now);
-        let leapt =
-            expected < now && now.duration_since(expected).unsigned_abs() > DAY.min(age / 10);
-        self.doubted_since = leapt.then(|| self.doubted_since.unwrap_or(monotonic));
-        let doubted = self.doubted_since.is_some_and(|since| monotonic - since < DAY);
-        let trusted = if doubted { expected } else { now };
-        self.last = Some((trusted, monotonic));
+        let is_past =
+            |then: Timestamp, by| then < now && now.duration_since(then).unsigned_abs() >= by;
+        self.trusted = self.doubted.take_if(|(leap, _)| is_past(*leap, DAY)).or(self.trusted);
+        let expected = self
+            .trusted
+            .and_then(|(last, at)| last.checked_add(monotonic - at).ok())
+            .unwrap_or(now);
+        let leapt = is_past(expected, DAY.min(age / 10));
+        self.doubted = leapt
+            .then(|| self.doubted.filter(|(leap, _)| *leap <= now).unwrap_or((now, monotonic)));
+        let trusted = if leapt { expected } else { now };
+        self.trusted = Some((trusted, monotonic));
         trusted
     }
 }

@@ -196,3 +196,46 @@ async fn whatever_time_and_restarts_do_runs_and_skips_add_up_to_the_schedule() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_clock_that_is_put_right_has_missed_nothing() {
+    let mut rig = Rig::new().await;
+    let triggers = json!([cron("0 2 * * *")[0], {"type": "once", "at": "2026-12-31 12:00"}]);
+    rig.put(json!({"triggers": triggers, "missed": "run_all"})).await;
+    rig.restart_at("1970-01-01T00:00:10Z").await;
+    rig.jump_to("00:05").await;
+    rig.pass_to("02:00").await;
+    rig.settle().await;
+    assert_eq!(rig.story(), ["02:00 succeeded"]);
+}
+
+#[tokio::test]
+async fn a_short_leap_silences_only_what_it_ran_however_many_gaps_came_before() {
+    let rig = Rig::new().await;
+    rig.put(json!({"triggers": cron("*/5 * * * *")})).await;
+    for _ in 0..12 {
+        rig.pass(Duration::from_secs(7 * 86_400)).await;
+        rig.settle().await;
+    }
+    rig.jump_to("2027-03-29T20:00Z").await;
+    rig.settle().await;
+    rig.jump_to("2027-03-29T00:01Z").await;
+    assert_eq!(rig.task("t").next_run, Some(at("2027-03-29T00:05Z")));
+}
+
+#[tokio::test]
+async fn a_once_among_other_firings_runs_once_however_often_it_is_switched_on() {
+    let rig = Rig::new().await;
+    let once = |time: &str| json!({"type": "once", "at": format!("2027-01-04 {time}")});
+    rig.put(json!({"triggers": cron("*/10 * * * * *")})).await;
+    for time in ["00:00:10", "00:00:20", "00:00:30"] {
+        rig.pass_to(time).await;
+        rig.settle().await;
+    }
+    for enabled in [true, false, true] {
+        let triggers = json!([cron("*/10 * * * * *")[0], once("00:00:15"), once("00:00:20")]);
+        rig.put(json!({"triggers": triggers, "enabled": enabled})).await;
+        rig.settle().await;
+    }
+    assert_eq!(rig.story()[3..], ["00:00:15 succeeded"]);
+}

@@ -92,3 +92,18 @@ async fn logs_stay_within_their_total_size_and_the_oldest_go_first() {
     let lines: Vec<_> = rig.runs().iter().map(|run| rig.log(run.id).len()).collect();
     assert_eq!([lines[0], lines[1], lines[3], lines[4]], [0, 0, 1000, 1000]);
 }
+
+#[tokio::test]
+async fn a_server_that_is_never_up_for_long_still_prunes() {
+    let mut rig = Rig::new().await;
+    rig.put(json!({"concurrency": 10})).await;
+    rig.run_many("t", 30, None).await;
+    rig.settle().await;
+    rig.prune().await;
+    for day in ["2027-01-20", "2027-02-10", "2027-02-17"] {
+        assert_eq!(rig.runs().len(), 30);
+        rig.restart_at(&format!("{day}T00:00Z")).await;
+        rig.prune().await;
+    }
+    assert_eq!(rig.runs().len(), 20);
+}

@@ -112,3 +112,15 @@ async fn a_cancel_that_was_acknowledged_outlasts_a_crash() {
     assert_eq!(rig.story(), ["api cancelled", "api failed/interrupted"]);
     assert_eq!(rig.task("t").state.running, 0);
 }
+
+#[tokio::test]
+async fn a_task_that_is_on_time_does_not_wait_for_others_to_catch_up() {
+    let rig = Rig::new().await;
+    let late =
+        (0..600).map(|name| rig.check(json!({"name": name.to_string(), "triggers": every("7m")})));
+    let late = late.collect();
+    rig.call(|core| core.update_task_list(late, false)).await;
+    rig.put(json!({"triggers": every("1h")})).await;
+    rig.pass_to("01:00").await;
+    assert_eq!(rig.runs()[0].task, "t");
+}

@@ -164,3 +164,16 @@ async fn a_pruned_task_keeps_its_waiting_runs_until_it_returns() {
     rig.settle().await;
     assert_eq!(rig.story(), ["api succeeded", "api succeeded"]);
 }
+
+#[tokio::test]
+async fn a_replacement_takes_the_slot_that_it_frees_and_cancels_no_waiting_work() {
+    let rig = Rig::new().await;
+    let triggers = json!([every("1m")[0], {"type": "once", "at": "2027-01-04 00:00:30"}]);
+    rig.put(json!({"act": "hold", "triggers": triggers, "overlap": "replace"})).await;
+    rig.run_many("t", 2, None).await;
+    rig.begun(1).await;
+    rig.pass_to("00:00:30").await;
+    rig.pass_to("00:01").await;
+    rig.begun(1).await;
+    assert_eq!(rig.story(), ["api cancelled", "api queued", "00:00:30 queued", "00:01 running"]);
+}

@@ -5,7 +5,7 @@ use std::time::Duration;
 use scheduler_core::{Context, model::Stream};
 use tokio::{
     io::{AsyncRead, AsyncReadExt},
-    time::timeout,
+    time::{Instant, timeout_at},
 };
 
 /// An unfinished line is logged when it is this long, or has stood this long.
@@ -19,16 +19,23 @@ pub async fn copy_lines(
     stream: Stream,
 ) -> Option<String> {
     let mut pipe = pipe?;
-    let mut lines =
-        Lines { run, stream, unfinished: String::new(), last: String::new(), ended_early: false };
+    let mut lines = Lines {
+        run,
+        stream,
+        unfinished: String::new(),
+        last: String::new(),
+        ended_early: false,
+        flush_at: None,
+    };
     let mut decoder = encoding_rs::UTF_8.new_decoder();
     let (mut bytes, mut text) = (vec![0; 16 << 10], String::with_capacity(64 << 10));
     loop {
-        let read = match lines.unfinished.is_empty() {
-            true => Ok(pipe.read(&mut bytes).await),
-            false => timeout(LINE_WAIT, pipe.read(&mut bytes)).await,
+        let read = match lines.flush_at {
+            Some(at) if at <= Instant::now() => None,
+            Some(at) => timeout_at(at, pipe.read(&mut bytes)).await.ok(),
+            None => Some(pipe.read(&mut bytes).await),
         };
-        let Ok(read) = read else {
+        let Some(read) = read else {
             lines.flush();
             continue;
         };
@@ -38,7 +45,7 @@ pub async fn copy_lines(
         lines.push(&text);
         if count == 0 {
             lines.flush();
-            return Some(lines.last).filter(|line| !line.is_empty());
+            return Some(std::mem::take(&mut lines.last)).filter(|line| !line.is_empty());
         }
         // A flood must leave room to notice a stop.
         tokio::task::yield_now().await;
@@ -52,6 +59,7 @@ struct Lines<'a> {
     last: String,
     /// A carriage return or a limit ended the line before, so a line feed now is no empty line.
     ended_early: bool,
+    flush_at: Option<Instant>,
 }
 
 impl Lines<'_> {
@@ -65,6 +73,9 @@ impl Lines<'_> {
             } else if piece.ends_with('\r') || self.unfinished.len() >= LINE_BYTES {
                 self.flush();
             }
+        }
+        if !self.unfinished.is_empty() {
+            self.flush_at.get_or_insert_with(|| Instant::now() + LINE_WAIT);
         }
     }
 
@@ -81,5 +92,13 @@ impl Lines<'_> {
             self.unfinished.trim().clone_into(&mut self.last);
         }
         self.unfinished.clear();
+        self.flush_at = None;
+    }
+}
+
+/// A command that is killed keeps its last words.
+impl Drop for Lines<'_> {
+    fn drop(&mut self) {
+        self.flush();
     }
 }

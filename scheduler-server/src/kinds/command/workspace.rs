@@ -62,6 +62,7 @@ impl Workspace {
     }
 
     /// Kills what is left of these runs, and deletes their files.
+    #[cfg_attr(not(unix), expect(unused_variables))]
     pub fn end_leftovers(&self, runs: &[RunId]) {
         // On Windows a job object has died with the server.
         #[cfg(unix)]

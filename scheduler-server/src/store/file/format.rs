@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use utoipa::{PartialSchema, ToSchema};
 
 const VERSION: u32 = 1;
+const LARGEST_PRETTY: usize = 32 << 10;
 pub const SCHEMA_FILE: &str = "schedules.schema.json";
 
 /// The tasks of a scheduler.
@@ -89,7 +90,13 @@ pub struct Renderer {
 impl Renderer {
     /// Adds a task, given as JSON.
     pub fn push(&mut self, task: &str) -> serde_json::Result<()> {
-        let pretty = serde_json::to_string_pretty(&serde_json::from_str::<Value>(task)?)?;
+        // Indenting can make deep JSON many times as large, and nobody reads that much by eye.
+        let pretty = match task.len() {
+            ..=LARGEST_PRETTY => {
+                serde_json::to_string_pretty(&serde_json::from_str::<Value>(task)?)?
+            }
+            _ => task.to_owned(),
+        };
         if !self.is_empty() {
             self.tasks.push(b',');
         }

@@ -7,6 +7,7 @@ CREATE TABLE server (
     file_revision INTEGER,
     file_digest   INTEGER,
     trusted_clock INTEGER,
+    doubted_clock INTEGER,
     log_bytes     INTEGER NOT NULL DEFAULT 0
 );
 INSERT INTO server (id) VALUES (1);
@@ -57,6 +58,8 @@ CREATE TABLE runs (
     started_at     INTEGER,
     finished_at    INTEGER,
     attempt        INTEGER NOT NULL,
+    -- Among queued runs, the lowest goes first. A firing that replaces a run has the lowest of all.
+    rank           INTEGER NOT NULL,
     count          INTEGER,
     stopping       TEXT,
     stuck          INTEGER,
@@ -69,7 +72,7 @@ CREATE TABLE runs (
 );
 CREATE INDEX runs_by_task ON runs (task_id);
 -- Partial, so that a run that succeeds leaves nothing behind in them.
-CREATE INDEX runs_queued ON runs (task_id) WHERE state = 'queued';
+CREATE INDEX runs_queued ON runs (task_id, rank) WHERE state = 'queued';
 CREATE INDEX runs_by_state ON runs (state) WHERE state <> 'queued' AND state <> 'succeeded';
 
 -- How many runs ended in each minute since 1970, so that a chart reads no run.

@@ -127,7 +127,7 @@ impl Reader for SqliteReader {
         }
         // SQLite has no statistics here, and would rather scan in order than sort a few ids.
         let index = match (query.state, &query.task) {
-            (Some(RunState::Queued), _) => "INDEXED BY runs_queued",
+            (Some(RunState::Queued), None) => "INDEXED BY runs_queued",
             (Some(RunState::Running), _) => "INDEXED BY runs_by_state",
             (_, Some(_)) => "INDEXED BY runs_by_task",
             _ => "",

@@ -70,7 +70,7 @@ pub fn collect<T>(
 }
 
 pub fn server(connection: &Connection) -> Result<ServerState> {
-    let sql = "SELECT paused, revision, file_revision, file_digest, trusted_clock FROM server";
+    let sql = "SELECT paused, revision, file_revision, file_digest, trusted_clock, doubted_clock FROM server";
     let mut rows = collect(connection, sql, [], |row| {
         Ok(ServerState {
             paused: row.get()?,
@@ -78,6 +78,7 @@ pub fn server(connection: &Connection) -> Result<ServerState> {
             file: Option::zip(row.get()?, row.get()?)
                 .map(|(revision, digest)| FileMark { revision, digest: Digest(digest) }),
             trusted_clock: row.time()?,
+            doubted_clock: row.time()?,
         })
     })?;
     present(Ok(rows.pop()))

@@ -6,6 +6,8 @@ use serde_json::value::RawValue;
 use super::rows::{self, collect, present};
 use crate::store::*;
 
+const FIRST_RANK: i64 = i64::MIN;
+
 pub struct SqliteWriter(Connection);
 
 impl SqliteWriter {
@@ -69,13 +71,14 @@ impl Writer for SqliteWriter {
     }
 
     fn save_server(&mut self, server: &ServerState) -> Result<()> {
-        self.statement("UPDATE server SET paused = ?, revision = ?, file_revision = ?, file_digest = ?, trusted_clock = ?")?
+        self.statement("UPDATE server SET paused = ?, revision = ?, file_revision = ?, file_digest = ?, trusted_clock = ?, doubted_clock = ?")?
             .execute(params![
                 server.paused,
                 server.revision,
                 server.file.map(|file| file.revision),
                 server.file.map(|file| file.digest.0),
                 server.trusted_clock.map(micros),
+ server.doubted_clock.map(micros),
             ])?;
         Ok(())
     }
@@ -176,13 +179,13 @@ impl Writer for SqliteWriter {
     fn insert_runs(&mut self, runs: &[NewRun]) -> Result<()> {
         let mut insert = self.statement(
             "INSERT INTO runs (id, task_id, state, reason, origin, created_at, scheduled_for, started_at,
-                 finished_at, attempt, count, error, input)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                 finished_at, attempt, count, error, input, rank)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         )?;
         for run in runs {
             let now = micros(run.created_at);
             let (state, skip) = match &run.begins {
-                Beginning::Queued => (RunState::Queued, None),
+                Beginning::Queued | Beginning::Replacing => (RunState::Queued, None),
                 Beginning::Running => (RunState::Running, None),
                 Beginning::Skipped { reason, count, why } => {
                     (RunState::Skipped, Some((reason, count, why)))
@@ -203,6 +206,7 @@ impl Writer for SqliteWriter {
                 skip.map(|(_, count, _)| count),
                 skip.map(|(.., why)| why),
                 run.input.as_deref().map(RawValue::get),
+                if matches!(run.begins, Beginning::Replacing) { FIRST_RANK } else { 0 },
             ])?;
         }
         Ok(())
@@ -221,7 +225,7 @@ impl Writer for SqliteWriter {
 
     fn claim(&mut self, task: TaskId, limit: usize, now: Timestamp) -> Result<Vec<Claim>> {
         let sql = "SELECT id, attempt + 1, scheduled_for, input FROM runs INDEXED BY runs_queued
-                   WHERE task_id = ? AND state = 'queued' ORDER BY id LIMIT ? + 0";
+                   WHERE task_id = ? AND state = 'queued' ORDER BY rank, id LIMIT ? + 0";
         let claims = collect(self.transaction()?, sql, params![task, limit], |row| {
             let attempt = AttemptId { run: row.run_id()?, number: row.get()? };
             Ok(Claim { attempt, scheduled_for: row.time()?, input: row.json()? })
@@ -239,8 +243,8 @@ impl Writer for SqliteWriter {
         let (index, condition, id) = match which {
             Queued::Run(id) => ("", "id = ?", id.0),
             Queued::OfTask(task) => ("INDEXED BY runs_queued", "task_id = ?", task),
-            Queued::FiringsOf(task) => {
-                ("INDEXED BY runs_queued", "task_id = ? AND origin = 'schedule'", task)
+            Queued::ReplacementsOf(task) => {
+                ("INDEXED BY runs_queued", &*format!("task_id = ? AND rank = {FIRST_RANK}"), task)
             }
         };
         let sql = format!(
