@@ -63,7 +63,9 @@ async fn a_deep_queue_leaves_room_for_another_task() {
     let rig = Rig::with(|config| config.max_running = 10).await;
     rig.put(json!({"name": "deep", "act": "hold", "concurrency": 10_000})).await;
     rig.put(json!({"triggers": every("1m")})).await;
+    rig.call(|core| core.set_paused(true)).await;
     rig.run_many("deep", 1000, None).await;
+    rig.call(|core| core.set_paused(false)).await;
     rig.pass_to("00:01").await;
     rig.until(|vitals| vitals.activity.running == 5).await;
     assert_eq!(rig.story()[1000], "00:01 succeeded");
