@@ -52,7 +52,7 @@ fn main() {
     measure("tasks, typing a search", app.press(Modifiers::COMMAND, Key::F), typing);
     measure(
         "runs, scrolling",
-        app.press(Modifiers::COMMAND, Key::Num3).see("Succeeded"),
+        app.press(Modifiers::COMMAND, Key::Num3).see("Today"),
         scroll(200.0),
     );
     measure("runs, typing a search", app.press(Modifiers::COMMAND, Key::F), typing);

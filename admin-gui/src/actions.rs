@@ -5,6 +5,7 @@ use scheduler_core::{
     model::{RunId, RunRequest},
 };
 use serde_json::Value;
+use tokio::time::{Duration, Instant};
 
 use crate::{
     command::{Action, Command, Question},
@@ -75,6 +76,32 @@ pub async fn pause_server(client: Client, pause: bool) -> Command {
     let answer = if pause { call(client.pause()).await } else { call(client.resume()).await };
     let done = if pause { "Paused the server." } else { "Resumed the server." };
     answer.map_or_else(failed, |_| Command::Tell(Tone::Good, done.to_owned()))
+}
+
+pub fn save_file(name: &str, what: String, text: String) -> impl Future<Output = Command> + use<> {
+    // rfd answers alike when the user cancels and when it cannot show a dialog.
+    const QUICKEST_CANCEL: Duration = Duration::from_millis(400);
+    let dialog = rfd::AsyncFileDialog::new().set_file_name(name).save_file();
+    async move {
+        let opened = Instant::now();
+        let (tone, message) = match dialog.await {
+            Some(file) => match file.write(text.as_bytes()).await {
+                Ok(()) => (Tone::Good, format!("Saved {what} in {}.", file.path().display())),
+                Err(error) => {
+                    (Tone::Bad, format!("Cannot save {}: {error}.", file.path().display()))
+                }
+            },
+            None if opened.elapsed() > QUICKEST_CANCEL => {
+                (Tone::Neutral, "Nothing was saved.".to_owned())
+            }
+            None => (
+                Tone::Warning,
+                "No file dialog could be shown. Install xdg-desktop-portal or zenity, or use Copy."
+                    .to_owned(),
+            ),
+        };
+        Command::Tell(tone, message)
+    }
 }
 
 /// As plain JSON, so that fields which this app does not know survive.

@@ -41,6 +41,12 @@ pub enum Command {
     Act(Action, Vec<String>),
     CancelRun(RunId),
     PauseServer(bool),
+    /// Ask where to put `text`, which is `what`.
+    SaveFile {
+        name: String,
+        what: String,
+        text: String,
+    },
     /// Ask before doing this.
     Confirm(Question),
     Delete(Vec<String>),
@@ -117,10 +123,22 @@ impl Action {
         Self::Delete,
     ];
 
+    /// For the actions whose names do not say it all.
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::Pause => {
+                "Holds the task for now: nothing starts, and missed times can be made up for. "
+            }
+            Self::Disable => "Switches its schedules off. It can still be run by hand. ",
+            Self::Cancel => "Stops what is running, and drops what is waiting. ",
+            _ => "",
+        }
+    }
+
     pub fn describe(self) -> (Icon, &'static str, KeyboardShortcut) {
         match self {
             Self::RunNow => (Icon::Play, "Run now", control(Key::R)),
-            Self::Cancel => (Icon::CircleStop, "Cancel runs", control(Key::Period)),
+            Self::Cancel => (Icon::CircleStop, "Cancel runs", control(Key::K)),
             Self::Pause => (Icon::Pause, "Pause", control(Key::P)),
             Self::Resume => (Icon::StepForward, "Resume", control(Key::P)),
             Self::Enable => (Icon::Power, "Enable", control(Key::T)),

@@ -7,6 +7,7 @@ use crate::{
     design::*,
 };
 
+const MOST_MESSAGES: usize = 3;
 const GOOD_NEWS_SECONDS: f64 = 4.0;
 const BAD_NEWS_SECONDS: f64 = 15.0;
 
@@ -33,8 +34,13 @@ impl Dialogs {
     }
 
     pub fn tell(&mut self, window: &Context, tone: Tone, text: String) {
-        let seconds = if tone == Tone::Good { GOOD_NEWS_SECONDS } else { BAD_NEWS_SECONDS };
-        self.messages.retain(|(earlier, ..)| *earlier != Tone::Good);
+        let seconds = if matches!(tone, Tone::Good | Tone::Neutral) {
+            GOOD_NEWS_SECONDS
+        } else {
+            BAD_NEWS_SECONDS
+        };
+        self.messages.retain(|(earlier, said, _)| *earlier != Tone::Good && *said != text);
+        self.messages.drain(..self.messages.len().saturating_sub(MOST_MESSAGES - 1));
         self.messages.push((tone, text, window.time() + seconds));
     }
 

@@ -1,8 +1,8 @@
 //! What is always in view: the side bar, and the banners about the server as a whole.
 
 use egui::{
-    Align, Align2, Button, Frame, Layout, Margin, Panel, Response, ScrollArea, ThemePreference, Ui,
-    vec2,
+    Align, Align2, AtomExt, Button, Frame, Layout, Margin, Panel, Response, ScrollArea,
+    ThemePreference, Ui, vec2,
 };
 
 use crate::{
@@ -75,9 +75,12 @@ fn item(ui: &mut Ui, mark: Icon, name: &str, is_current: bool) -> Response {
     let colour = if is_current { palette(ui).accent } else { palette(ui).weak };
     let label =
         text(if is_current { Type::Strong } else { Type::Body }, name).color(palette(ui).text);
-    let item = Button::selectable(is_current, (glyph(mark).size(16.0).color(colour), label))
-        .gap(9.0)
-        .truncate();
+    let item = Button::selectable(
+        is_current,
+        (glyph(mark).size(16.0).color(colour), label.atom_shrink(true)),
+    )
+    .gap(9.0)
+    .truncate();
     let response = ui.add(
         item.stroke(egui::Stroke::NONE).min_size(vec2(ui.available_width(), 32.0)).right_text(""),
     );

@@ -164,6 +164,9 @@ impl Workspace {
                 self.start(actions::delete(client, names));
             }
             Command::CancelRun(run) => self.start(actions::cancel_run(client, run)),
+            Command::SaveFile { name, what, text } => {
+                self.start(actions::save_file(&name, what, text))
+            }
             Command::PauseServer(pause) => self.start(actions::pause_server(client, pause)),
             Command::Tell(..)
             | Command::Confirm(_)

@@ -1,11 +1,15 @@
 use egui::{
-    Align, Align2, Button, Color32, ComboBox, Frame, Label, Layout, Margin, Response, RichText,
-    Sense, Stroke, StrokeKind, TextEdit, Ui, UiBuilder, vec2,
+    Align, Align2, Button, Color32, Frame, Label, Layout, Margin, Response, RichText, Sense,
+    Stroke, StrokeKind, Ui, UiBuilder, vec2,
 };
 
-use super::{CONTROL_HEIGHT, GAP, Icon, RADIUS, Tone, Type, icon_font, palette};
+use super::{
+    CONTROL_HEIGHT, GAP, Icon, RADIUS, Tone, Type, icon_font, palette,
+    scripts::{has_right_to_left, in_visual_order},
+};
 
 pub fn text(kind: Type, text: impl Into<String>) -> RichText {
+    let text = if let Type::Code = kind { text.into() } else { in_visual_order(text.into()) };
     RichText::new(text).font(kind.font())
 }
 
@@ -23,7 +27,8 @@ pub fn line(ui: &mut Ui, text: RichText) -> Response {
 }
 
 pub fn paragraph(ui: &mut Ui, text: RichText) -> Response {
-    ui.add(Label::new(text).wrap().selectable(true))
+    let selectable = !has_right_to_left(text.text());
+    ui.add(Label::new(text).wrap().selectable(selectable))
 }
 
 /// Painted, so that screen readers pass it by.
@@ -80,106 +85,22 @@ pub fn focus_ring(ui: &Ui, response: &Response) {
     }
 }
 
-/// A text box of the usual height.
-pub fn text_box(ui: &mut Ui, value: &mut String, hint: &str, width: f32) -> Response {
-    ui.add(
-        TextEdit::singleline(value)
-            .hint_text(RichText::new(hint).color(palette(ui).weak.gamma_multiply(0.7)))
-            .desired_width(width),
-    )
-}
-
-/// It takes the focus on Ctrl+F.
-pub fn search_box(ui: &mut Ui, value: &mut String, label: &str, width: f32) -> Response {
-    let edit = TextEdit::singleline(value)
-        .id(egui::Id::unique(label))
-        .prefix(glyph(Icon::Search).color(palette(ui).weak))
-        .char_limit(200);
-    let response =
-        ui.add(edit.hint_text(label.to_owned()).desired_width(width)).accessible_name(label);
-    if ui.input_mut(|input| input.consume_shortcut(&crate::command::FIND)) {
-        response.request_focus();
-    }
-    response
-}
-
-/// A drop-down list. Returns whether the choice changed.
-pub fn choose<T: PartialEq, S: AsRef<str>>(
-    ui: &mut Ui,
-    label: &str,
-    width: f32,
-    value: &mut T,
-    choices: impl IntoIterator<Item = (T, S)>,
-) -> bool {
-    let choices: Vec<_> = choices.into_iter().collect();
-    let shown = choices
-        .iter()
-        .find(|(choice, _)| choice == value)
-        .map_or("", |(_, name)| name.as_ref())
-        .to_owned();
-    let chevron = |ui: &Ui, rect: egui::Rect, _: &_, _| {
-        ui.painter().text(
-            rect.center(),
-            Align2::CENTER_CENTER,
-            Icon::ChevronDown.unicode(),
-            icon_font(14.0),
-            palette(ui).weak,
-        );
-    };
-    let list = ComboBox::from_id_salt(label)
-        .width(width)
-        .truncate()
-        .selected_text(shown)
-        .icon(chevron)
-        .show_ui(ui, |ui| {
-            let mut changed = false;
-            for (choice, name) in choices {
-                if ui.selectable_label(choice == *value, name.as_ref()).clicked() {
-                    changed = choice != *value;
-                    *value = choice;
-                    ui.close();
-                }
-            }
-            changed
-        });
-    list.response.accessible_name(label);
-    list.inner == Some(true)
-}
-
-/// A few choices side by side. Returns whether the choice changed.
-pub fn segments<T: PartialEq + Copy>(ui: &mut Ui, value: &mut T, choices: &[(T, &str)]) -> bool {
-    let before = *value;
-    let frame = Frame::new()
-        .fill(palette(ui).sunken)
-        .stroke(Stroke::new(1.0, palette(ui).line))
-        .corner_radius(RADIUS + 1)
-        .inner_margin(1);
-    frame.show(ui, |ui| {
-        let spacing = ui.spacing_mut();
-        (spacing.item_spacing.x, spacing.button_padding.y, spacing.interact_size.y) =
-            (1.0, 4.0, CONTROL_HEIGHT - 4.0);
-        let mut choices = choices.to_vec();
-        if ui.layout().prefer_right_to_left() {
-            choices.reverse();
-        }
-        ui.horizontal(|ui| {
-            for (choice, name) in choices {
-                ui.selectable_value(value, choice, name);
-            }
-        });
-    });
-    *value != before
-}
-
-pub fn chip(ui: &mut Ui, words: &str, tone: Tone) {
-    let galley = ui.painter().layout_no_wrap(words.to_owned(), Type::Small.font(), tone.colour(ui));
+/// Returns whether there was room for it.
+pub fn chip(ui: &mut Ui, words: &str, tone: Tone) -> bool {
+    let galley = ui.painter().layout_no_wrap(
+        in_visual_order(words.to_owned()),
+        Type::Small.font(),
+        tone.colour(ui),
+    );
     let size = galley.size() + vec2(12.0, 4.0);
-    if size.x <= ui.available_width() {
+    let fits = size.x <= ui.available_width();
+    if fits {
         let (rect, response) = ui.allocate_exact_size(size, Sense::hover());
         response.widget_info(|| egui::WidgetInfo::labeled(egui::Role::Label, true, words));
         ui.painter().rect_filled(rect, 9, tone.wash(ui));
         ui.painter().galley(rect.center() - galley.size() / 2.0, galley, tone.colour(ui));
     }
+    fits
 }
 
 pub fn card_frame(ui: &Ui) -> Frame {

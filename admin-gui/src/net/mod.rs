@@ -50,7 +50,9 @@ impl From<ClientError> for Failure {
                 (field, cause)
             }
             ClientError::Transport(_) | ClientError::Disconnected => {
-                (String::new(), format!("the server cannot be reached: {error}"))
+                let cause = error.to_string();
+                let words = cause.split(" (os error").next().unwrap_or_default().to_lowercase();
+                (String::new(), format!("the server cannot be reached: {words}"))
             }
             _ => (String::new(), error.to_string()),
         };

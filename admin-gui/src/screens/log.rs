@@ -19,7 +19,6 @@ use crate::{
 
 /// A followed flood can send more than the server keeps; the oldest lines then go.
 const MOST_LINES: usize = 50_000;
-const QUICKEST_CANCEL: Duration = Duration::from_millis(400);
 const LINE_HEIGHT: f32 = 18.0;
 
 pub struct Log {
@@ -30,7 +29,6 @@ pub struct Log {
     matches: Vec<usize>,
     searched: usize,
     follows: bool,
-    saving: Option<Job<Option<Command>>>,
     _stream: Job<()>,
 }
 
@@ -57,7 +55,6 @@ impl Log {
             matches: Vec::new(),
             searched: 0,
             follows: true,
-            saving: None,
             _stream: stream,
         }
     }
@@ -78,31 +75,16 @@ impl Log {
             ));
         }
         if button(ui, Icon::Download, "Save").clicked() {
-            let (text, dialog) = (
-                self.text(view),
-                rfd::AsyncFileDialog::new()
-                    .set_file_name(format!("run-{}.log", run.id))
-                    .save_file(),
+            let lines = counted(
+                self.matches.len() as u64,
+                if self.search.is_empty() { "line" } else { "matching line" },
             );
-            self.saving = Some(view.session.background.start(async move {
-                let opened = tokio::time::Instant::now();
-                let Some(file) = dialog.await else {
-                    // rfd answers alike when the user cancels and when it cannot show a dialog.
-                    let advice = "No file dialog could be shown. Install xdg-desktop-portal or zenity, or use Copy.";
-                    return (opened.elapsed() < QUICKEST_CANCEL).then(|| Command::Tell(Tone::Warning, advice.to_owned()));
-                };
-                Some(match file.write(text.as_bytes()).await {
-                    Ok(()) => {
-                        Command::Tell(Tone::Good, format!("Saved {}.", file.path().display()))
-                    }
-                    Err(error) => Command::Tell(
-                        Tone::Bad,
-                        format!("Cannot save {}: {error}.", file.path().display()),
-                    ),
-                })
-            }));
+            view.commands.push(Command::SaveFile {
+                name: format!("run-{}.log", run.id),
+                what: lines,
+                text: self.text(view),
+            });
         }
-        view.commands.extend(Job::take(&mut self.saving).flatten());
     }
 
     pub fn show(&mut self, ui: &mut Ui, view: &View<'_>, run: &Run) {
@@ -179,7 +161,11 @@ impl Log {
                     let at = view.times.zone.local(line.at).strftime("%H:%M:%S%.3f").to_string();
                     let source = if line.stream == Stream::Stderr { "err" } else { "   " };
                     ui.label(text(Type::Code, format!("{at} {source}")).color(palette(ui).weak));
-                    ui.add(Label::new(self.highlighted(ui, line)).extend().selectable(true));
+                    ui.add(
+                        Label::new(self.highlighted(ui, line))
+                            .extend()
+                            .selectable(!has_right_to_left(&line.text)),
+                    );
                 });
             }
         });
@@ -238,7 +224,9 @@ async fn stream(client: Client, run: RunId, received: Arc<Mutex<Received>>, wind
                 (received.is_open, received.failure) = (true, None);
             }
             window.request_repaint();
-            while let Some(line) = lines.next().await.transpose()? {
+            while let Some(mut line) = lines.next().await.transpose()? {
+                // Colour codes and the like would show as boxes.
+                line.text = anstream::adapter::strip_str(&line.text).to_string();
                 last = Some(line.number);
                 let waiting = &mut received.lock().lines;
                 if waiting.is_empty() {

@@ -1,4 +1,4 @@
-use egui::{Align, Layout, Response, Role, ScrollArea, Sense, Ui, UiBuilder, WidgetInfo, vec2};
+use egui::{Align, Layout, Response, Role, Sense, Ui, UiBuilder, WidgetInfo, vec2};
 use scheduler_core::{
     model::*,
     time::{Duration, from_micros},
@@ -40,7 +40,7 @@ impl Overview {
             return placeholder(ui, Icon::Ellipsis, Tone::Neutral, "Loading…", "");
         };
         let room = ui.available_height();
-        ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+        scrolling_page(ui, "overview", |ui| {
             let top = ui.cursor().top();
             ui.spacing_mut().item_spacing.x = GAP;
             file_state(ui, &status.file);
@@ -54,8 +54,12 @@ impl Overview {
                 .max(rows(running.value.as_ref().map(|list| list.runs.len())))
                 .max(3);
             ui.columns_const(|[left, middle, right]| {
-                list_card(left, "Failing", rows, |ui| failing_tasks(ui, view, &failing));
-                list_card(middle, "Running", rows, |ui| running_runs(ui, view, &running));
+                list_card(left, &part_of("Failing", status.failing), rows, |ui| {
+                    failing_tasks(ui, view, &failing)
+                });
+                list_card(middle, &part_of("Running", status.activity.running), rows, |ui| {
+                    running_runs(ui, view, &running)
+                });
                 list_card(right, "Due next", rows, |ui| due_tasks(ui, view, &due));
             });
             let height = (room - (ui.cursor().top() - top) - 68.0).clamp(110.0, 360.0);
@@ -246,6 +250,14 @@ fn lists(view: &mut View<'_>) -> (Remote<TaskList>, Remote<RunList>, Remote<Task
         }),
         due,
     )
+}
+
+fn part_of(title: &str, total: u64) -> String {
+    if total > LISTED.into() {
+        format!("{title} ({LISTED} of {})", thousands(total))
+    } else {
+        title.to_owned()
+    }
 }
 
 fn list_card(ui: &mut Ui, title: &str, rows: usize, content: impl FnOnce(&mut Ui)) {

@@ -150,7 +150,9 @@ impl Runs {
         let title = |ui: &mut Ui| {
             ui.label(text(Type::Title, "Runs"));
             if let Some(task) = &self.task {
-                let filter = egui::Button::selectable(true, (task, glyph(Icon::X))).truncate();
+                let filter =
+                    egui::Button::selectable(true, (text(Type::Body, task), glyph(Icon::X)))
+                        .truncate();
                 every_task = ui
                     .add(filter)
                     .accessible_name("Show every task")

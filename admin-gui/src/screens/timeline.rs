@@ -1,8 +1,8 @@
 //! Past and coming runs on a time axis. Times here are seconds since 1970.
 
 use egui::{
-    Align2, Key, Rangef, Rect, Response, Role, ScrollArea, Sense, Stroke, StrokeKind, Ui,
-    UiBuilder, WidgetInfo, pos2, vec2,
+    Align2, Key, Rangef, Rect, Response, Role, ScrollArea, Sense, Stroke, Ui, UiBuilder,
+    WidgetInfo, pos2, vec2,
 };
 use scheduler_core::model::{Lane, Mark, RunState, TimelineQuery};
 
@@ -18,6 +18,7 @@ use crate::{
 
 const NAME_WIDTH: f32 = 190.0;
 const LANE_HEIGHT: f32 = 34.0;
+const DUE_RADIUS: f32 = 2.5;
 const AXIS_HEIGHT: f32 = 32.0;
 /// Lanes are asked for in steps of this many.
 const LANE_STEP: usize = 10;
@@ -262,6 +263,9 @@ fn show_lane(ui: &mut Ui, view: &mut View<'_>, axis: Axis, rect: Rect, lane: &La
     let link = ui
         .new_child(name)
         .add(egui::Button::selectable(false, text(Type::Strong, &lane.task)).truncate());
+    if link.gained_focus() {
+        link.scroll_to_me(None);
+    }
     view.on_click(&link, || Command::ShowRuns { task: Some(lane.task.clone()), state: None });
 
     let track = Rect::from_x_y_ranges(axis.x, rect.y_range());
@@ -303,8 +307,8 @@ fn show_lane(ui: &mut Ui, view: &mut View<'_>, axis: Axis, rect: Rect, lane: &La
         }
     }
     for due in &lane.coming {
-        let shape = Rect::from_center_size(pos2(axis.place(*due) + 2.0, middle), vec2(4.0, 12.0));
-        painter.rect_stroke(shape, 1.5, Stroke::new(1.0, palette(ui).weak), StrokeKind::Inside);
+        let shape = Rect::from_center_size(pos2(axis.place(*due), middle), vec2(4.0, 12.0));
+        painter.circle_filled(shape.center(), DUE_RADIUS, palette(ui).accent);
         due_pointed = is_pointed_at(shape).then_some(*due).or(due_pointed);
     }
     match (pointed, due_pointed) {
@@ -361,12 +365,7 @@ fn legend(ui: &mut Ui) {
             );
             match state.map(|state| Look::of_run(state, None)) {
                 Some(look) => ui.painter().rect_filled(shape, 1.5, look.tone.mark(ui)),
-                None => ui.painter().rect_stroke(
-                    shape,
-                    1.5,
-                    Stroke::new(1.0, palette(ui).weak),
-                    StrokeKind::Inside,
-                ),
+                None => ui.painter().circle_filled(shape.center(), DUE_RADIUS, palette(ui).accent),
             };
             ui.label(small(ui, state.map_or("Coming", |state| Look::of_run(state, None).word)));
             ui.add_space(6.0);

@@ -25,7 +25,7 @@ fn a_task_of_the_users_own_kind_is_made_without_json_or_cron() {
         .click("Sunday");
     app.click("Time zone").write("new york").press(Modifiers::NONE, Key::Enter);
     app.see("Every 30 minutes from 08:00 to 20:00, Monday to Friday")
-        .see("Next runs, in America/New_York time");
+        .see("Next runs (America/New_York)");
     app.fill("Stop it after", "10 minutes").click("If still running").click("Queue the new run");
     app.click("Save").see("Saved “Labels”.").see_rows(&["Labels"]);
 
@@ -52,13 +52,18 @@ fn every_kind_of_schedule_reads_in_plain_words_as_it_is_built() {
     app.click("Monthly").see("At 18:30 on the 1st of every month");
     app.click("Day of the month").click("The last day").see("on the last day of every month");
     app.click("Day of the month")
-        .click("The second…")
+        .click("The second Monday")
         .click("Weekday")
         .click("Tuesday")
         .see("on the 2nd Tuesday of every month");
     app.click("Cron");
     assert_eq!(app.value("Expression"), "30 18 * * tue#2");
     app.fill("Expression", "61 * * * *").see("Minute: \"61\" is not from 0 to 59");
+    app.fill("Expression", "15,45 9-17 * * *")
+        .click("Daily")
+        .see("Every day at 18:30")
+        .click("Cron");
+    assert_eq!(app.value("Expression"), "15,45 9-17 * * *");
     app.click("Once").fill("Date", "2199-05-04").see("Once, on 4 May 2199 at 18:30");
     app.click("Remove this schedule").see("On request");
 }
@@ -173,4 +178,19 @@ fn unsaved_work_outlasts_leaving_the_page_and_closing_the_window_until_it_is_dis
     app.click("Draft: half done");
     assert_eq!(app.value("Name"), "half done");
     app.click("Discard").click("Yes, discard").see_no("half done");
+}
+
+#[test]
+fn a_name_in_a_right_to_left_script_can_be_edited() {
+    let server = Backend::with(vec![]);
+    let mut app = server.open();
+    // Only a real window has the system's fonts.
+    app.harness.ctx.set_missing_glyph_policy(egui::MissingGlyphPolicy::Tofu);
+    app.click("New task")
+        .write("גיבוי יומי")
+        .press(Modifiers::NONE, Key::End)
+        .press(Modifiers::NONE, Key::Backspace);
+    assert_eq!(app.value("Name"), "גיבוי יומ");
+    app.press(Modifiers::NONE, Key::End).press(Modifiers::CTRL, Key::Backspace);
+    assert_eq!(app.value("Name"), "גיבוי ");
 }

@@ -106,4 +106,7 @@ fn tab_goes_through_the_form_from_top_to_bottom() {
         assert!(app.control(label).unwrap().is_focused(), "{label}");
         app.press(Modifiers::NONE, Key::Tab);
     }
+    app.until("the focus to come into view", |app| {
+        app.control("Daily").unwrap().rect().bottom() < 600.0
+    });
 }

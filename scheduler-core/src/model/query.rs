@@ -94,6 +94,8 @@ queries! {
         pub after: Option<Moment>,
         /// From 1 to 1,000; 6 by default.
         pub count: Option<u32>,
+        /// Preview an edit of this task: intervals that it already has keep counting as they do.
+        pub task: Option<String>,
     }
 
     pub struct WaitQuery {

@@ -4,7 +4,6 @@ use axum::{Json, body::Body};
 use scheduler_core::{
     input::from_deserializer,
     model::{KindList, Preview, PreviewQuery, TaskDefinition},
-    schedule::Schedule,
 };
 use serde_json::{Map, Value};
 
@@ -29,16 +28,16 @@ pub async fn preview_schedule(
     let mut fields: Map<String, Value> = extract::json(body).await?;
     fields.extend(["name", "kind"].map(|field| (field.to_owned(), "".into())));
     fields.remove("params");
-    let task: TaskDefinition = from_deserializer(fields)?;
-    let zone = task.timezone.unwrap_or_else(|| api.checker.zone.clone());
-    let after = query.after.map_or_else(|| api.clock.now(), |after| after.in_zone(&zone));
-    let preview = api.off_thread(move || {
-        let schedule = Schedule::new(&task.triggers, &zone)?;
-        Ok(Preview {
-            description: schedule.describe(),
-            next: schedule.upcoming(after).take(count).collect(),
-        })
-    });
+    let mut task: TaskDefinition = from_deserializer(fields)?;
+    let zone = task.timezone.get_or_insert_with(|| api.checker.zone.clone());
+    let after = query.after.map_or_else(|| api.clock.now(), |after| after.in_zone(zone));
+    let edited = match query.task {
+        Some(name) => api.read(move |store| store.task(&name)).await?,
+        None => None,
+    };
+    let (checker, timeline) =
+        (api.checker.clone(), edited.map(|task| task.state.timeline).unwrap_or_default());
+    let preview = api.off_thread(move || Ok(checker.preview(task, timeline, after, count)?));
     preview.await.map(Json)
 }
 

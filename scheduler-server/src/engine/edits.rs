@@ -194,7 +194,7 @@ impl Core {
         }
         let dropped = Triggers { schedule, timeline: &timeline };
         if let Some(first) = dropped.next().filter(|first| *first <= self.now) {
-            let why = "the server was down or paused, and the trigger was changed before it could catch up";
+            let why = "its trigger was changed or removed before it could run";
             self.record_skip(id, Reason::Missed, first, dropped.count(self.now), why);
         }
     }

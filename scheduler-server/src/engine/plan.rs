@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use scheduler_core::{
     Invalid, Kinds,
-    model::{Missed, Overlap, TaskDefinition, limits},
+    model::{Missed, Overlap, Preview, TaskDefinition, limits},
     schedule::Schedule,
     task::Kind,
     time::{Duration, Zone},
 };
 
-use crate::store::{Digest, StoredDefinition};
+use super::decide::cursors::{Triggers, after_edit};
+use crate::store::{Digest, StoredDefinition, Timeline};
 
 pub struct Plan {
     pub digest: Digest,
@@ -119,6 +121,22 @@ impl Checker {
             "over the limit of 1 MiB",
         )?;
         Ok(Checked { name: task.name.as_str().into(), plan: Arc::new(plan), stored })
+    }
+
+    /// The due times that a task would have if it were saved at `after`, over one with this `timeline`.
+    pub fn preview(
+        &self,
+        mut task: TaskDefinition,
+        mut timeline: Timeline,
+        after: Timestamp,
+        count: usize,
+    ) -> Result<Preview, Invalid> {
+        task.enabled = true;
+        let Plan { schedule, trigger_keys, .. } = Plan::new(&task, Digest(0), &self.kinds)?;
+        timeline.cursors = after_edit(&timeline, &schedule, &trigger_keys, after);
+        let next =
+            Triggers { schedule: &schedule, timeline: &timeline }.between(after, Timestamp::MAX);
+        Ok(Preview { description: schedule.describe(), next: next.take(count).collect() })
     }
 
     /// Checks the `tasks` of a list.

@@ -304,6 +304,9 @@ async fn a_preview_needs_no_name_or_kind() {
         preview,
         json!({"description": "Every day at 02:30", "next": ["2027-03-27T01:30:00Z", "2027-03-28T01:00:00Z"]})
     );
+    let hourly = json!({"triggers": [{"type": "interval", "every": "1h"}]});
+    let next_run = server.add(hourly.clone()).await.status.next_run;
+    assert_eq!(server.call("POST /api/preview?task=t", hourly).await.1["next"][0], json!(next_run));
     let finished = json!({"triggers": [{"type": "once", "at": "2001-01-01"}]});
     assert_eq!(server.call("POST /api/preview", finished).await.1["next"], json!([]));
 }

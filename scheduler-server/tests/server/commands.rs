@@ -45,7 +45,7 @@ async fn a_failure_says_why() {
         (json!({"shell": "kill -KILL $$"}), "ended by signal: 9"),
         (
             json!({"program": "ls -l"}),
-            "cannot start `ls -l`: No such file or directory (os error 2); put arguments in `args`",
+            "cannot start `ls -l`: No such file or directory (os error 2); give its arguments",
         ),
         (
             json!({"program": "ls", "cwd": "/no/such"}),

@@ -1,12 +1,11 @@
 //! A task being edited, and what it was edited from.
 
-use jiff::Timestamp;
 use serde_json::Value;
 
 pub struct Draft {
     /// Always an object.
     pub task: Value,
-    pub base: Value,
+    base: Value,
     /// `None` for a task that is not on the server.
     pub original: Option<Original>,
 }
@@ -15,7 +14,6 @@ pub struct Draft {
 pub struct Original {
     pub name: String,
     pub etag: String,
-    pub next_run: Option<Timestamp>,
 }
 
 impl Original {
@@ -23,7 +21,6 @@ impl Original {
         Some(Self {
             name: task["name"].as_str()?.to_owned(),
             etag: task["status"]["etag"].as_str()?.to_owned(),
-            next_run: task["status"]["next_run"].as_str().and_then(|text| text.parse().ok()),
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use egui::{Align, Layout, Response, TextEdit, Ui, UiBuilder, vec2};
+use egui::{Align, Layout, Response, Ui, UiBuilder, vec2};
 use serde_json::Value;
 
 use super::draft::set;
@@ -99,6 +99,7 @@ impl Form {
                 if self.fault_at(path).is_some() {
                     let stroke = egui::Stroke::new(1.0, palette(ui).bad);
                     let visuals = ui.visuals_mut();
+                    visuals.selection.stroke = stroke;
                     (visuals.widgets.inactive.bg_stroke, visuals.widgets.hovered.bg_stroke) =
                         (stroke, stroke);
                 }
@@ -125,6 +126,7 @@ impl Form {
         if shown.inner {
             self.fault_shown_at.get_or_insert_with(|| path.to_owned());
             if std::mem::take(&mut self.scrolls_to_fault) {
+                path.clone_into(&mut self.focus);
                 ui.scroll_to_rect(shown.response.rect, Some(Align::Center));
                 ui.ctx().request_repaint();
             }
@@ -145,15 +147,8 @@ impl Form {
         self.edit_text(path, object, |value| text_box(ui, value, hint, width));
     }
 
-    pub fn lines(&mut self, ui: &mut Ui, path: &str, object: &mut Value, font: Type) {
-        self.edit_text(path, object, |value| {
-            ui.add(
-                TextEdit::multiline(value)
-                    .font(font.font())
-                    .desired_rows(2)
-                    .desired_width(f32::INFINITY),
-            )
-        });
+    pub fn lines(&mut self, ui: &mut Ui, path: &str, object: &mut Value) {
+        self.edit_text(path, object, |value| code_box(ui, value, "", 2));
     }
 
     fn edit_text(
@@ -206,15 +201,7 @@ impl Form {
         let read = |text: &str| {
             serde_json::from_str(text).map_err(|error| format!("this is not JSON: {error}"))
         };
-        self.parsed(path, object, Value::to_string, read, |typed| {
-            ui.add(
-                TextEdit::multiline(typed)
-                    .font(Type::Code.font())
-                    .hint_text("JSON")
-                    .desired_rows(1)
-                    .desired_width(f32::INFINITY),
-            )
-        });
+        self.parsed(path, object, Value::to_string, read, |typed| code_box(ui, typed, "JSON", 1));
     }
 
     /// A list of texts, one box each.

@@ -8,7 +8,7 @@ mod params;
 mod preview;
 mod schedule;
 
-use egui::{ScrollArea, TextEdit, Ui, UiBuilder};
+use egui::{Ui, UiBuilder};
 use serde_json::{Value, json};
 
 use self::{
@@ -20,7 +20,7 @@ use super::View;
 use crate::{
     command::{Command, Question, SAVE},
     design::*,
-    net::{Failure, Job, call},
+    net::{Failure, Job, Link, call},
 };
 
 pub struct Editor {
@@ -34,6 +34,7 @@ pub struct Editor {
     saving: Option<Job<Saved>>,
     /// Why the last save failed, and the draft as it was then.
     refusal: Option<(Failure, Value)>,
+    was_cut_off: bool,
     /// What someone else did meanwhile.
     notice: Option<(String, Vec<String>)>,
 }
@@ -75,6 +76,7 @@ impl Editor {
             saving: None,
             refusal: None,
             notice: None,
+            was_cut_off: false,
         }
     }
 
@@ -123,6 +125,10 @@ impl Editor {
 
     pub fn show(&mut self, ui: &mut Ui, view: &mut View<'_>, number: u64) {
         self.refusal.take_if(|(_, refused)| *refused != self.draft.task);
+        let is_lost = view.session.link() != Link::Live;
+        if std::mem::replace(&mut self.was_cut_off, is_lost) && !is_lost {
+            self.refusal.take_if(|(failure, _)| failure.status.is_none());
+        }
         let preview = preview::ask(view, &self.draft, number);
         self.heading(ui, view, number);
         if let Some((title, lines)) = &self.notice {
@@ -157,11 +163,9 @@ impl Editor {
             .clone()
             .filter(|failure| preview.is_current && !failure.field.is_empty());
         self.form.begin(self.refusal.as_ref().map(|(failure, _)| failure.clone()).or(timing_fault));
-        ScrollArea::vertical().id_salt(self.json.is_some()).auto_shrink(false).show(form, |ui| {
-            match self.json.is_some() {
-                true => self.json_tab(ui),
-                false => self.form_tab(ui, view),
-            }
+        scrolling_page(form, self.json.is_some(), |ui| match self.json.is_some() {
+            true => self.json_tab(ui),
+            false => self.form_tab(ui, view),
         });
         preview::show(
             &mut part(ui, "preview", right),
@@ -230,11 +234,7 @@ impl Editor {
                 }
             };
             paragraph(ui, text(Type::Body, words).color(colour));
-            let edit = TextEdit::multiline(json)
-                .font(Type::Code.font())
-                .desired_width(f32::INFINITY)
-                .desired_rows(22);
-            ui.add(edit).accessible_name("Task as JSON").changed()
+            code_box(ui, json, "", 22).accessible_name("Task as JSON").changed()
         });
         if changed {
             let read = serde_json::from_str::<serde_json::Map<_, _>>(json);

@@ -128,7 +128,7 @@ fn show_field(
     }
     form.row(ui, path, &label, &help, |ui, form| match control {
         Control::Text => form.text(ui, path, parent, &hint, f32::INFINITY),
-        Control::Lines => form.lines(ui, path, parent, Type::Code),
+        Control::Lines => form.lines(ui, path, parent),
         Control::Number => form.number(ui, path, parent, &hint),
         Control::List => Form::list(ui, path, &label, parent),
         Control::Pairs => form.pairs(ui, path, &label, parent),

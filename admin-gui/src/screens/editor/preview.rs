@@ -3,7 +3,7 @@
 use egui::{ScrollArea, Sides, Ui};
 use scheduler_core::{
     model::{Preview, PreviewQuery},
-    time::{Duration, Moment, Zone, from_micros},
+    time::Zone,
 };
 use serde_json::Value;
 
@@ -20,33 +20,21 @@ pub fn ask(view: &mut View<'_>, draft: &Draft, number: u64) -> Remote<Preview> {
         set(&mut task, field, Value::Null);
     }
     // Asked again every few seconds, so that times which have passed drop out.
-    let key = (task, anchor(draft, view), view.times.now.as_second() / 20);
+    let key = (
+        task,
+        draft.original.as_ref().map(|original| original.name.clone()),
+        view.times.now.as_second() / 20,
+    );
     view.session.query_on(
         Follows::Edits,
         ("preview", number),
         key,
-        |client, (task, after, _)| async move {
-            client.preview_schedule(&task, &PreviewQuery { after, count: Some(6) }).await
+        |client, (draft, task, _)| async move {
+            client
+                .preview_schedule(&draft, &PreviewQuery { after: None, count: Some(6), task })
+                .await
         },
     )
-}
-
-/// The server counts an interval from the moment that it is asked about. For one that the user has
-/// not touched, that must be its latest due time.
-fn anchor(draft: &Draft, view: &View<'_>) -> Option<Moment> {
-    let is_untouched =
-        ["triggers", "timezone"].iter().all(|field| draft.task[field] == draft.base[field]);
-    let [trigger] = &draft.task["triggers"].as_array().filter(|_| is_untouched)?[..] else {
-        return None;
-    };
-    let every = trigger["every"]
-        .as_str()
-        .filter(|_| trigger["between"].is_null() && trigger["start"].is_null())?
-        .parse::<Duration>()
-        .ok()?;
-    let (due, now) =
-        (draft.original.as_ref()?.next_run?.as_microsecond(), view.times.now.as_microsecond());
-    Some(Moment::Instant(from_micros(now - (now - due).checked_rem_euclid(every.as_micros())?)))
 }
 
 pub fn show(
@@ -95,7 +83,7 @@ pub fn show(
                 .unwrap_or(Zone::UTC);
             let times = Times { zone, ..view.times.clone() };
             ui.separator();
-            line(ui, small(ui, format!("Next runs, in {} time", times.zone)));
+            line(ui, small(ui, format!("Next runs ({})", times.zone)));
             for due in &preview.next {
                 let (relative, shown) =
                     (weak(ui, view.countdown(ui, *due)), view.times.exact(*due));

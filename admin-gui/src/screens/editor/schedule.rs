@@ -27,14 +27,26 @@ static ZONES: LazyLock<Vec<String>> = LazyLock::new(Zone::names);
 
 pub struct Schedule {
     /// One for each trigger.
-    builders: Vec<Builder>,
+    builders: Vec<Built>,
     zone_search: String,
+}
+
+struct Built {
+    builder: Builder,
+    /// What the other modes held when they were left, so that looking at one destroys nothing.
+    left: Vec<(Builder, Value)>,
+}
+
+impl Built {
+    fn of(trigger: &Value) -> Self {
+        Self { builder: Builder::of(trigger), left: Vec::new() }
+    }
 }
 
 impl Schedule {
     pub fn of(task: &Value) -> Self {
         Self {
-            builders: task["triggers"].as_array().into_iter().flatten().map(Builder::of).collect(),
+            builders: task["triggers"].as_array().into_iter().flatten().map(Built::of).collect(),
             zone_search: String::new(),
         }
     }
@@ -64,7 +76,7 @@ impl Schedule {
         ui.horizontal(|ui| {
             if button(ui, Icon::Plus, "Add a schedule").clicked() {
                 let daily = json!({"type": "cron", "expression": "0 8 * * *"});
-                self.builders.push(Builder::of(&daily));
+                self.builders.push(Built::of(&daily));
                 triggers.push(daily);
             }
             if triggers.is_empty() {
@@ -94,7 +106,8 @@ impl Schedule {
         if response.clicked() {
             self.zone_search.clear();
         }
-        Popup::menu(&response)
+        Popup::from_toggle_button_response(&response)
+            .layout(egui::Layout::top_down_justified(egui::Align::Min))
             .close_behavior(PopupCloseBehavior::CloseOnClickOutside)
             .width(260.0)
             .show(|ui| {
@@ -141,10 +154,10 @@ fn edit(
     view: &View<'_>,
     form: &mut Form,
     path: &str,
-    builder: &mut Builder,
+    Built { builder, left }: &mut Built,
     trigger: &mut Value,
 ) -> bool {
-    let (before, mut remove) = (builder.clone(), false);
+    let (mut before, mut remove) = (builder.clone(), false);
     let mut mode = builder.mode;
     bar(
         ui,
@@ -152,7 +165,14 @@ fn edit(
         |ui| remove = icon_button(ui, Icon::Trash, "Remove this schedule").clicked(),
     );
     if mode != builder.mode {
-        switch(builder, mode, view);
+        let earlier = left.extract_if(.., |(earlier, _)| earlier.mode == mode).next();
+        left.push((builder.clone(), trigger.clone()));
+        match earlier {
+            Some((earlier, value)) => {
+                (before, *builder, *trigger) = (earlier.clone(), earlier, value)
+            }
+            None => switch(builder, mode, view),
+        }
     }
     let at = |field: &str| format!("{path}.{field}");
     match builder.mode {
@@ -196,8 +216,6 @@ fn edit(
 fn switch(builder: &mut Builder, mode: Mode, view: &View<'_>) {
     if mode == Mode::Weekly && builder.days == [true; 7] {
         builder.days = Weekday::ALL.map(|day| day == Weekday::Monday);
-    } else if mode == Mode::Repeat {
-        builder.days = [true; 7];
     } else if mode == Mode::Once && builder.date.is_empty() {
         builder.date = view
             .times
@@ -258,12 +276,15 @@ fn weekdays(ui: &mut Ui, days: &mut [bool; 7]) {
 
 fn month_day(ui: &mut Ui, builder: &mut Builder) {
     let weeks = [(1, "first"), (2, "second"), (3, "third"), (4, "fourth"), (0, "last")];
-    let choices = [(MonthDay::Last, "The last day".to_owned())]
+    let choices: Vec<_> = [(MonthDay::Last, "The last day".to_owned())]
         .into_iter()
-        .chain(weeks.map(|(week, name)| (MonthDay::Week(week), format!("The {name}…"))))
-        .chain((1..=31).map(|day| (MonthDay::Number(day), format!("Day {day}"))));
+        .chain(weeks.map(|(week, name)| {
+            (MonthDay::Week(week), format!("The {name} {}", builder.weekday.name()))
+        }))
+        .chain((1..=31).map(|day| (MonthDay::Number(day), format!("Day {day}"))))
+        .collect();
     ui.horizontal(|ui| {
-        choose(ui, "Day of the month", 130.0, &mut builder.month_day, choices);
+        choose(ui, "Day of the month", 190.0, &mut builder.month_day, choices);
         if matches!(builder.month_day, MonthDay::Week(_)) {
             choose(
                 ui,

@@ -54,8 +54,13 @@ impl Tasks {
         Self { state, ..Self::default() }
     }
 
+    /// Selects a task, unless a filter may be hiding it.
     pub fn select(&mut self, name: String) {
-        self.selection = Selection::of(name);
+        if !self.is_filtered() {
+            self.selection = Selection::of(name);
+        } else if !self.selection.holds(&name) {
+            self.clear_selection();
+        }
     }
 
     pub fn clear_selection(&mut self) {
@@ -85,7 +90,7 @@ impl Tasks {
         for (column, sort) in SORTS {
             columns[column].sorted = Some((self.sort == sort).then_some(!self.descending));
         }
-        let is_filtered = query.search.is_some() || query.state.is_some() || query.tag.is_some();
+        let is_filtered = self.is_filtered();
         let rows = if pages.0[0].value.is_none() && pages.0[0].failure.is_some() {
             0
         } else {
@@ -160,6 +165,10 @@ impl Tasks {
             }
             None => {}
         }
+    }
+
+    fn is_filtered(&self) -> bool {
+        !self.search.trim().is_empty() || self.state.is_some() || self.tag.is_some()
     }
 
     fn query(&self) -> TaskQuery {
@@ -255,10 +264,11 @@ impl Tasks {
                 let draw = |ui: &mut Ui| {
                     if is_minor { icon_button(ui, mark, name) } else { button(ui, mark, name) }
                 };
-                let response = ui
-                    .add_enabled_ui(applies, draw)
-                    .inner
-                    .on_hover_text(ui.ctx().format_shortcut(&keys));
+                let response = ui.add_enabled_ui(applies, draw).inner.on_hover_text(format!(
+                    "{}{}",
+                    action.explanation(),
+                    ui.ctx().format_shortcut(&keys)
+                ));
                 let by_key =
                     applies && !(is_typing && keys.modifiers.is_none()) && view.pressed(ui, &keys);
                 view.commands

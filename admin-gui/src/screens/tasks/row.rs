@@ -26,8 +26,15 @@ pub fn show(row: &mut Row<'_>, view: &View<'_>, task: &TaskView, is_selected: bo
             |ui| _ = line(ui, text(Type::Strong, &definition.name)),
             |ui| {
                 ui.spacing_mut().item_spacing.x = 5.0;
+                // Room for the count of those that do not fit.
+                ui.set_max_width(ui.max_rect().width() - 22.0);
                 line(ui, small(ui, &definition.kind));
-                definition.tags.iter().for_each(|tag| chip(ui, tag, Tone::Neutral));
+                let shown =
+                    definition.tags.iter().take_while(|tag| chip(ui, tag, Tone::Neutral)).count();
+                if shown < definition.tags.len() {
+                    let rest = &definition.tags[shown..];
+                    ui.label(small(ui, format!("+{}", rest.len()))).on_hover_text(rest.join(", "));
+                }
             },
         );
     });

@@ -46,6 +46,10 @@ impl Selection {
         self.tasks.len()
     }
 
+    pub fn holds(&self, name: &str) -> bool {
+        self.tasks.contains_key(name)
+    }
+
     /// Notes how a task is now, and says whether it is selected.
     pub fn refresh(&mut self, task: &TaskView) -> bool {
         self.tasks.get_mut(&task.definition.name).map(|facts| *facts = Facts::of(task)).is_some()

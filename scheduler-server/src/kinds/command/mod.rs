@@ -60,17 +60,17 @@ impl Task for Command {
             (Some(program), None) => ("program", program),
             (None, Some(line)) => ("shell", line),
             (Some(_), Some(_)) => {
-                return Err(Invalid::new("shell", "give `program` or `shell`, not both"));
+                return Err(Invalid::new("shell", "give a program or a shell line, not both"));
             }
             (None, None) => {
-                return Err(Invalid::new("program", "give `program` (with `args`) or `shell`"));
+                return Err(Invalid::new("program", "give a program to run, or else a shell line"));
             }
         };
         Invalid::unless(!line.trim().is_empty(), field, "cannot be empty")?;
         Invalid::unless(
             self.shell.is_none() || self.args.is_empty(),
             "args",
-            "go with `program`, not with `shell`",
+            "arguments go with a program, not with a shell line",
         )?;
         for name in self.env.keys() {
             Invalid::unless(
@@ -202,8 +202,11 @@ impl Command {
     fn cannot_start(&self, error: &io::Error) -> anyhow::Error {
         let program = self.program.as_deref().unwrap_or("the shell");
         let is_a_line = error.kind() == io::ErrorKind::NotFound && program.contains(' ');
-        let hint =
-            if is_a_line { "; put arguments in `args`, or the whole line in `shell`" } else { "" };
+        let hint = if is_a_line {
+            "; give its arguments one by one, or all of it as a shell line"
+        } else {
+            ""
+        };
         anyhow::anyhow!("cannot start `{program}`: {error}{hint}")
     }
 }
