@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// A task's triggers, checked and ready to compute with.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Schedule(Box<[Timing]>);
 
 impl Schedule {
@@ -36,17 +36,7 @@ impl Schedule {
     /// The due times after `after`, as if the triggers were added then. Those that coincide
     /// come once.
     pub fn upcoming(&self, after: Timestamp) -> impl Iterator<Item = Timestamp> {
-        let mut heads: Vec<_> =
-            self.0.iter().map(|timing| timing.next_after(after, after)).collect();
-        std::iter::from_fn(move || {
-            let due = heads.iter().copied().flatten().min()?;
-            for (head, timing) in heads.iter_mut().zip(&self.0) {
-                if *head == Some(due) {
-                    *head = timing.next_after(due, after);
-                }
-            }
-            Some(due)
-        })
+        merge(self.0.len(), after, move |index, since| self.0[index].next_after(since, after))
     }
 
     /// In plain words: "Every hour from 08:00 to 20:00, Monday to Friday".
@@ -57,6 +47,23 @@ impl Schedule {
         text[..1].make_ascii_uppercase();
         text
     }
+}
+
+/// The due times of several triggers after `after`, in order, with those that coincide once.
+/// `next_after` is asked only of a trigger that was just due.
+pub fn merge(
+    triggers: usize,
+    after: Timestamp,
+    next_after: impl Fn(usize, Timestamp) -> Option<Timestamp>,
+) -> impl Iterator<Item = Timestamp> {
+    let mut heads: Vec<_> = (0..triggers).map(|index| next_after(index, after)).collect();
+    std::iter::from_fn(move || {
+        let due = heads.iter().copied().flatten().min()?;
+        for (index, head) in heads.iter_mut().enumerate().filter(|(_, head)| **head == Some(due)) {
+            *head = next_after(index, due);
+        }
+        Some(due)
+    })
 }
 
 /// One trigger in its time zone.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::time::{Duration, TimeOfDay, Weekday, Zone};
 
-/// "every hour", "every 90 minutes" as "every 1 hour 30 minutes".
+/// "every hour", "every 1 hour 30 minutes".
 pub fn every(length: Duration) -> String {
     let words = length.in_words();
     match words.strip_prefix("1 ") {

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use scheduler_core::{
-    schedule::{Schedule, Timing},
+    schedule::{Schedule, Timing, merge},
     time::from_micros,
 };
 
@@ -40,18 +40,10 @@ impl<'a> Triggers<'a> {
 
     /// The due times after `after` and up to `until` that are not accounted for.
     pub fn between(self, after: Timestamp, until: Timestamp) -> impl Iterator<Item = Timestamp> {
-        // Each trigger's next due time is kept, so that a step costs one trigger's work and not all's.
-        let mut heads: Vec<_> =
-            self.each().map(|(timing, cursor)| self.next_of(timing, cursor, after)).collect();
-        std::iter::from_fn(move || {
-            let due = heads.iter().copied().flatten().min().filter(|due| *due <= until)?;
-            for (head, (timing, cursor)) in heads.iter_mut().zip(self.each()) {
-                if *head == Some(due) {
-                    *head = self.next_of(timing, cursor, due);
-                }
-            }
-            Some(due)
-        })
+        let (timings, cursors) = (self.schedule.timings(), &self.timeline.cursors);
+        let next_after =
+            move |index: usize, after| self.next_of(&timings[index], &cursors[index], after);
+        merge(cursors.len(), after, next_after).take_while(move |due| *due <= until)
     }
 
     /// How many due times up to `until` are not accounted for.
